@@ -16,6 +16,7 @@ from docalc.proof.proof import Proof
 from docalc.render.document import Block, Document, Equation, Figure, Items, Paragraph
 from docalc.render.result import Result
 from docalc.search.answer import Answer, Orientations, condition
+from docalc.search.assumptions import Assume
 from docalc.search.multisource.sources import Sources
 from docalc.search.solve import read_problem, solve
 from docalc.syntax.grammars import quote
@@ -47,7 +48,12 @@ class Possibility(NamedTuple, Generic[T]):
 
 
 def identify(
-    query: ExpressionLike, graph: GraphLike, sources: Sources = None, missing: Mapping[str, str] | None = None
+    query: ExpressionLike,
+    graph: GraphLike,
+    sources: Sources = None,
+    missing: Mapping[str, str] | None = None,
+    *,
+    assume: Assume = None,
 ) -> "Identification":
     """Find a formula for the query with its proof, or the evidence that there is none.
 
@@ -56,13 +62,14 @@ def identify(
         graph: A causal graph or a pattern: text, a file or a Graph.
         sources: The distributions at hand, such as "P(X, Y | do(Z))". By default, the observed joint.
         missing: For each variable with missing values, the indicator that is 1 where it is seen.
+        assume: One assumption or several: "linear", or monotonicity such as "X_{Z=1} >= X_{Z=0}".
 
     >>> identify("P(Y | do(X))", "Z -> X -> Y; Z -> Y").formula
     Σ_{Z} P(Y | X, Z) P(Z)
     >>> identify("P(Y | do(X))", "X -> Y; X <-> Y").status
     'not identifiable'
     """
-    return Identification(solve(read_problem(query, graph, sources, missing)))
+    return Identification(solve(read_problem(query, graph, sources, missing, assume=assume)))
 
 
 class Identification(Result):

@@ -18,6 +18,7 @@ from docalc.graph.graph import Graph
 @options.data_option(multiple=True, help=f"{options.DATA} With --source, one for each, in the same order.")
 @options.repeated("--weights", "COLUMN", f'{options.WEIGHTS} One for all files, or one each, with "" for none.', "-w")
 @options.source_options
+@options.assume_option
 @options.reading_options
 @options.continuous_option
 @options.interval_options

@@ -27,6 +27,7 @@ def repeated(flag: str, metavar: str, hint: str, *names: str, **settings: Any) -
 
 weights_option = click.option("--weights", "-w", metavar="COLUMN", help=WEIGHTS)
 seed_option = click.option("--seed", type=int, default=0, show_default=True, help="The seed of whatever is random.")
+assume_option = repeated("--assume", "TEXT", 'An assumption: linear, or monotonicity such as "X_{Z=1} >= X_{Z=0}".')
 summary_option = click.option("--summary", is_flag=True, help="Give each lemma's statement without its steps.")
 
 

@@ -6,7 +6,7 @@ import click
 
 import docalc as dc
 from docalc.cli.answers import Exit, show
-from docalc.cli.options import format_option, graph_option, source_options, summary_option, together
+from docalc.cli.options import assume_option, format_option, graph_option, source_options, summary_option, together
 from docalc.files import ending, read_text, stream_text
 from docalc.graph.graph import Graph, as_graph
 from docalc.proof.files import parse_evidence, write_evidence
@@ -23,6 +23,7 @@ _output = together(format_option(), summary_option, _save)
 @click.argument("query")
 @graph_option()
 @source_options
+@assume_option
 @_output
 @click.option("--alternatives", is_flag=True, help="Also list other formulas.")
 @click.option("--shortest", is_flag=True, help="Search for the proof with the fewest steps (small graphs).")
@@ -32,6 +33,7 @@ def identify(
     graph: Graph | str,
     sources: list[str] | None,
     missing: dict[str, str] | None,
+    assume: tuple[str, ...],
     form: str,
     summary: bool,
     alternatives: bool,
@@ -44,7 +46,7 @@ def identify(
     \b
     docalc identify "P(Y|do(X))" --graph "X -> M -> Y; X <-> Y"
     """
-    result = dc.identify(query, graph, sources, missing)
+    result = dc.identify(query, graph, sources, missing, assume=assume)
     others = [other.require() for other in result.alternatives()] if alternatives else []
     if shortest and result.identified:
         result = result.shortest()
@@ -88,7 +90,7 @@ def check(
     if ending(file) == ".json" or text.lstrip().startswith("{"):
         if strict:
             raise dc.DocalcError("--strict grades a typed derivation, and this is saved evidence. Leave it out.")
-        answer = parse_evidence(text, file, as_graph(graph) if graph else None)
+        answer = parse_evidence(text, file, as_graph(graph, cyclic=True) if graph else None)
     elif graph is None:
         raise dc.DocalcError("A typed derivation needs its graph. Give it with --graph.")
     else:

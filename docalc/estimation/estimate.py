@@ -28,6 +28,7 @@ from docalc.numeric.evaluate import States
 from docalc.numeric.table import Array
 from docalc.proof.proof import Proof
 from docalc.search.answer import Answer
+from docalc.search.assumptions import Assume
 from docalc.search.for_data import for_data, predictors
 from docalc.search.solve import read_problem, solve
 
@@ -54,6 +55,7 @@ def estimate(
     *,
     sources: Iterable[ExpressionLike] | None = None,
     missing: Mapping[str, str] | None = None,
+    assume: Assume = None,
     level: float = 0.95,
     bootstrap: int = 0,
     seed: int = 0,
@@ -74,6 +76,7 @@ def estimate(
         weights: As for `Data`. With `sources`, it may be a list with one for each.
         sources: The distributions that the data sets hold, as for `identify`.
         missing: The indicator of each variable that has missing values. The blanks in the data make its column.
+        assume: One assumption or several, as for `identify`.
         level: The confidence level of the interval.
         bootstrap: A number of draws, to use in place of the delta method on counts.
         seed: The seed of the bootstrap and of cross-fitting.
@@ -99,7 +102,8 @@ def estimate(
         raise DocalcError("weights names one column for all the data sets, or one for each, with None for no counts.")
     common = Data(None, **declared)
     tables = [replace(common, source=table, weights=column) for table, column in zip(listed, columns, strict=True)]
-    problem = read_problem(query, graph := as_graph(graph), sources, missing, labels_in(graph, *tables))
+    graph = as_graph(graph, cyclic=True)
+    problem = read_problem(query, graph, sources, missing, labels_in(graph, *tables), assume)
     table = cache(lambda: open_data(tables[0], sorted(problem.query.variables()), problem.graph))
     return estimate_answer(
         solve(problem, None if problem.sources else lambda name: table().states(name)), tables, options

@@ -14,7 +14,7 @@ from docalc.errors import DocalcError, listing, match_name, visible
 from docalc.graph import dagitty
 from docalc.kernel.bits import Nodes, members
 from docalc.kernel.errors import Rejected
-from docalc.kernel.graph import Admg, Edge, MixedGraph, numbered
+from docalc.kernel.graph import Admg, Edge, MixedGraph, as_bitsets, numbered
 from docalc.kernel.labels import meaning
 from docalc.kernel.projection import project
 from docalc.kernel.separation import separated
@@ -25,7 +25,8 @@ Names = str | Iterable[str]
 class Diagram(MixedGraph):
     """An immutable causal diagram. `Graph` adds files, pictures and other libraries."""
 
-    nodes: tuple[str, ...]  # in topological order, ties by name
+    nodes: tuple[str, ...]  # in topological order, ties by name; with a cycle, by name alone
+    cycle: tuple[str, ...]  # the nodes along one directed cycle, if there is any
     undirected: tuple[Edge, ...]
     is_pattern: bool  # it stands for a class of DAGs with nothing hidden, even if that is a class of one
     latent: frozenset[str]
@@ -67,14 +68,18 @@ class Diagram(MixedGraph):
         marks = {mark: (*as_names(names), *written[mark]) for mark, names in marked}
         declared, places = (*as_names(nodes), *written["nodes"]), {**written["positions"], **(positions or {})}
         is_pattern = is_pattern or written["is_pattern"]
+        names, cycle = _names(declared, edges), list[str]()
         try:
-            admg = numbered(_names(declared, edges), edges["->"], edges["<->"])
+            admg = numbered(names, edges["->"], edges["<->"])
         except Rejected:
-            way_out = "Remove an edge, or give each time its own variable."
-            raise DocalcError(f"The graph has a cycle: {' -> '.join(_cycle(edges['->']))}. {way_out}") from None
+            cycle = _cycle(edges["->"])
+            if is_pattern or edges["--"]:
+                raise _cyclic(cycle) from None
+            admg = as_bitsets({name: i for i, name in enumerate(sorted(names))}, edges["->"], edges["<->"])
         vars(self).update(
             {mark: frozenset([match_name(name, admg.number) for name in names]) for mark, names in marks.items()},
             _admg=admg,
+            cycle=tuple(cycle),
             states=MappingProxyType(
                 {
                     match_name(name, admg.number): _states(name, listed)
@@ -109,11 +114,22 @@ class Diagram(MixedGraph):
 
     @property
     def admg(self) -> Admg:
-        """The graph on bitsets, latent nodes included. A pattern has none, so no algorithm overlooks an edge."""
+        """The graph on bitsets, latent nodes included. A pattern has none, and nor has a graph with a cycle."""
+        self.acyclic()
         if self.undirected:
             edges = listing(f"{one} -- {other}" for one, other in self.undirected)
             raise DocalcError(f"This needs every edge to have a direction. Orient {edges}.")
         return self._admg
+
+    def acyclic(self) -> Self:
+        """The graph itself. Raises DocalcError if it has a cycle.
+
+        >>> dc.Graph("X -> Y").acyclic().nodes
+        ('X', 'Y')
+        """
+        if self.cycle:
+            raise _cyclic(self.cycle)
+        return self
 
     def name(self, typed: str) -> str:
         """The node that a user means, matching letter case where only one fits.
@@ -311,6 +327,13 @@ def as_names(names: Names) -> tuple[str, ...]:
         raise DocalcError(f"Expected a name or a list of names, not {names!r}.") from None
 
 
+def _cyclic(cycle: Sequence[str]) -> DocalcError:
+    return DocalcError(
+        f"The graph has a cycle: {' -> '.join(cycle)}. Remove an edge, or give each time its own variable."
+        ' Feedback in a linear model is allowed with assume="linear" (--assume linear).'
+    )
+
+
 def _cycle(edges: Iterable[Edge]) -> list[str]:
     sorter = TopologicalSorter[str]()
     for tail, head in sorted(edges):
@@ -374,8 +397,10 @@ def _names(declared: tuple[str, ...], edges: Mapping[str, list[Edge]]) -> set[st
             raise DocalcError(f"The names {twin!a} and {name!a} look the same, but would be two nodes. Retype them.")
     if "" in names:
         raise DocalcError("A node has an empty name.")
-    for symbol in ("<->", "--"):
-        for one, other in edges[symbol]:
+    for symbol, pairs in edges.items():
+        for one, other in pairs:
+            if one == other and symbol == "->":
+                raise _cyclic((one, one))
             if one == other:
                 raise DocalcError(f"{one} {symbol} {other} joins a node to itself. Remove that edge.")
     return names

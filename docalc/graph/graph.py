@@ -156,13 +156,13 @@ class Graph(Diagram):
 GraphLike = Graph | str | PathLike[str]
 
 
-def as_graph(graph: GraphLike) -> Graph:
-    """A graph from what a user may pass for one: a Graph, a file, or dagitty's syntax."""
-    if isinstance(graph, Graph):
-        return graph
+def as_graph(graph: GraphLike, cyclic: bool = False) -> Graph:
+    """A graph from what a user may pass for one: a Graph, a file, or text. Only a `cyclic` one may have a cycle."""
     if isinstance(graph, PathLike) or (isinstance(graph, str) and names_a_file(graph)):
-        return Graph.read(graph)
-    return Graph(graph)
+        graph = Graph.read(graph)
+    elif not isinstance(graph, Graph):
+        graph = Graph(graph)
+    return graph if cyclic else graph.acyclic()
 
 
 def read_oriented(path: File, transposed: bool) -> tuple[Graph, bool]:

@@ -104,6 +104,11 @@ def numbered(names: Iterable[str], directed: Sequence[Edge], bidirected: Sequenc
             if not waiting[head]:
                 heappush(ready, head)
     require(len(number) == len(below), "the graph has a cycle.")
+    return as_bitsets(number, directed, bidirected)
+
+
+def as_bitsets(number: Mapping[str, int], directed: Sequence[Edge], bidirected: Sequence[Edge]) -> Admg:
+    """The graph under this numbering. Unless that is topological, only its neighbours and closures may be asked for."""
     parents, children, siblings = ([0] * len(number) for _ in range(3))
     for edges, forward, backward in (directed, children, parents), (bidirected, siblings, siblings):
         for tail, head in edges:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, TypeVar
 
+from docalc.kernel.assumptions import Assumptions
 from docalc.kernel.graph import Admg, MixedGraph
 from docalc.kernel.policies import Inputs, Mixture
 from docalc.kernel.projection import project
@@ -22,6 +23,7 @@ class Problem(Generic[G]):
     missing: Mapping[str, str] = field(default_factory=dict)  # each variable is seen only where its indicator is 1
     policies: Mapping[str, Inputs] = field(default_factory=dict)  # the query is under one, or compares two
     cells: Mapping[Symbol, Sequence[str]] = field(default_factory=dict)  # the states of a table's symbols
+    assumptions: Assumptions = field(default_factory=Assumptions)
 
     @cached_property
     def mixture(self) -> Mixture | None:

@@ -143,7 +143,7 @@ def _check_certificate(problem: Problem[MixedGraph], graph: Admg, term: Term, ce
 def _decide_pattern(problem: Problem[MixedGraph], evidence: Evidence) -> tuple[Status, list[Finding]]:
     query, pattern = problem.query, problem.graph
     parts = [case.member for case in evidence.cases if case.member]
-    require(problem == Problem(query, pattern), "Sources, missing values, policies and cells need a DAG.")
+    require(problem == Problem(query, pattern), "Sources, missing values, policies and assumptions need a DAG.")
     require(len(parts) == len(evidence.cases), "Each case must say which DAGs of the pattern it is about.")
     check_cover(pattern, parts)
     for exchange in evidence.exchanges:

@@ -37,7 +37,7 @@ class Knowledge:
                 self.allowed[node] &= ~later
             later |= nodes
         arrows = self._arrows(required, "required")
-        Graph(directed=[(names[tail], names[head]) for tail, head in arrows])  # names any cycle
+        Graph(directed=[(names[tail], names[head]) for tail, head in arrows]).acyclic()
         for tail, head in arrows:
             if not self.allowed[head] >> tail & 1:
                 raise DocalcError(f"{names[tail]} -> {names[head]} is required, but forbidden or against the tiers.")

@@ -44,7 +44,7 @@ class NetworkLike(Protocol):
 def parent_graph(cpts: Mapping[str, Cpt], latent: Names = ()) -> Graph:
     """The DAG with an edge into each node from each condition of its table."""
     edges = [(parent, name) for name, cpt in cpts.items() for parent in cpt.parents]
-    return Graph(nodes=cpts, directed=edges, latent=latent)
+    return Graph(nodes=cpts, directed=edges, latent=latent).acyclic()
 
 
 def conditions(graph: Graph) -> dict[str, tuple[str, ...]]:

@@ -13,6 +13,7 @@ from docalc.kernel.terms import Expr, Symbol
 from docalc.kernel.verdict import Certificate, Evidence
 from docalc.proof.parts import PartWriter, part_at, read_parts
 from docalc.search.answer import Answer
+from docalc.search.assumptions import stated
 from docalc.search.replay import replayed
 from docalc.search.solve import problem_on
 from docalc.syntax.expressions import read_expression
@@ -44,6 +45,7 @@ def to_record(answer: Answer) -> dict[str, Any]:
         "query": Printer(literal=True).whole(problem.query),  # a step must find its part under the same names
         "sources": [*map(printed, problem.sources)],
         "missing": dict(problem.missing),
+        "assume": stated(problem.assumptions),
         "policies": {label: {x: list(z) for x, z in inputs.items()} for label, inputs in problem.policies.items()},
         "cells": [[list(symbol), list(labels)] for symbol, labels in problem.cells.items()],
     }
@@ -69,6 +71,7 @@ def from_record(record: dict[str, Any], graph: Graph | None = None, gave_up: Seq
         evidence = _typed(Evidence, record["evidence"], parts)
         text, query = (_typed(str, record[key], parts) for key in ("graph", "query"))
         sources = _typed(tuple[str, ...], record.get("sources", []), parts)
+        assume = _typed(tuple[str, ...], record.get("assume", []), parts)
         missing = _typed(dict[str, str], record.get("missing", {}), parts)
         policies = _typed(dict[str, dict[str, tuple[str, ...]]], record.get("policies", {}), parts)
         cells = _typed(tuple[tuple[tuple[str, int], tuple[str, ...]], ...], record.get("cells", []), parts)
@@ -80,6 +83,7 @@ def from_record(record: dict[str, Any], graph: Graph | None = None, gave_up: Seq
         read_expression(query),
         [Expression(read_expression(each)) for each in sources] or None,
         missing,
+        assume=assume,
     )
     problem = replace(problem, policies=policies, cells={Symbol(*symbol): labels for symbol, labels in cells})
     return replayed(problem, evidence, gave_up)

@@ -17,6 +17,7 @@ from docalc.kernel.terms import Expr, Term
 from docalc.kernel.verdict import each_cell
 from docalc.search import patterns
 from docalc.search.answer import Answer, Case, lines
+from docalc.search.assumptions import Assume, read_assumptions
 from docalc.search.draft import AtValues, Derivation
 from docalc.search.instances import general_terms
 from docalc.search.multisource.sources import Sources, read_sources
@@ -36,14 +37,15 @@ def read_problem(
     sources: Sources = None,
     missing: Mapping[str, str] | None = None,
     labels: Labels | None = None,
+    assume: Assume = None,
 ) -> Problem[Graph]:
     """Check what the user passed, and spell each name as the graph does."""
-    graph = as_graph(graph)
+    graph = as_graph(graph, cyclic=True)
     asked = resolve(query, graph, labels)
     if graph.latent and (hidden := graph.latent & asked.variables()):
         verb = "are" if len(hidden) > 1 else "is"
         raise DocalcError(f"{listing(sorted(hidden))} {verb} latent. Ask about observed variables, or remove the mark.")
-    return problem_on(graph, asked, sources, missing, labels)
+    return problem_on(graph, asked, sources, missing, labels, assume)
 
 
 def problem_on(
@@ -52,13 +54,21 @@ def problem_on(
     sources: Sources = None,
     missing: Mapping[str, str] | None = None,
     labels: Labels | None = None,
+    assume: Assume = None,
 ) -> Problem[Graph]:
-    """The problem with its sources, which a `selected` node of the graph bears on too."""
-    if sources is None and not missing and not graph.selected:
-        return Problem(query, graph)
-    if graph.undirected:
-        raise DocalcError(f"Sources, selection and missing values need a DAG. Orient {lines(graph.undirected)}.")
-    return Problem(query, graph, *read_sources(graph, sources, missing, labels))
+    """The problem with its assumptions and its sources, which a `selected` node of the graph bears on too."""
+    problem = Problem(query, graph, assumptions=read_assumptions(assume, graph, labels))
+    if not problem.assumptions.linear:
+        graph.acyclic()
+    has_sources = sources is not None or missing or graph.selected
+    if graph.undirected and (has_sources or problem.assumptions):
+        raise DocalcError(
+            f"Sources, selection, missing values and assumptions need a DAG. Orient {lines(graph.undirected)}."
+        )
+    if not has_sources:
+        return problem
+    terms, indicators = read_sources(graph, sources, missing, labels)
+    return replace(problem, sources=terms, missing=indicators)
 
 
 def solve(problem: Problem[Graph], states: Callable[[str], Sequence[str]] | None = None) -> Answer:

@@ -104,7 +104,7 @@ def test_a_console_that_is_not_utf8():
 
 @pytest.mark.parametrize(("trouble", "status"), [(KeyboardInterrupt, 130), (MemoryError, 2), (OSError, 2)])
 def test_trouble_is_not_taken_for_an_answer(trouble, status, monkeypatch):
-    def fail(*arguments):
+    def fail(*arguments, **options):
         raise trouble
 
     monkeypatch.setattr(dc, "identify", fail)

@@ -180,7 +180,7 @@ def test_networkx_graphs_of_other_makes():
     for bad, message in [
         (nx.DiGraph([(1, "1")]), "both called '1'"),
         ([], "networkx graph"),
-        (nx.DiGraph(["AB", "BA"]), "cycle"),
+        (nx.DiGraph(["AA"]), "cycle"),
     ]:
         with pytest.raises(dc.DocalcError, match=message):
             dc.Graph.from_networkx(bad)

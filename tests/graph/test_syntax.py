@@ -48,7 +48,7 @@ def test_marks_and_their_short_forms():
         ('A -> "B', "a quote that is never closed"),
         ("A => B", "column 4"),
         ("dag { A -> B", "found the end"),
-        ("A -> B -> C -> A", "cycle: A -> B -> C -> A"),
+        ("A -> B -> C -> A; C -- D", "cycle: A -> B -> C -> A"),
         ("A -> A", "cycle: A -> A"),
         ("A <-> A", "joins a node to itself"),
         ('"" -> A', "empty name"),

@@ -202,4 +202,4 @@ def _require_feasible(graph: Graph, inputs: Inputs, fixed: Sequence[str]) -> Non
         raise DocalcError(f"{listing(both)} is set both by do() and by the policy. Leave out one of the two.")
     cut = graph.mutilate(incoming=[*inputs, *fixed])
     with reworded("A policy cannot look at what it sets, or at an effect of that. "):
-        cut.replace(directed=[*cut.directed, *((z, x) for x, given in inputs.items() for z in given)])
+        cut.replace(directed=[*cut.directed, *((z, x) for x, given in inputs.items() for z in given)]).acyclic()
