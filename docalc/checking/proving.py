@@ -69,6 +69,6 @@ def _chains(graph: Graph, one: Expr, other: Expr, by_formulas: bool, search: Sea
 def _identified(graph: Graph, side: Expr) -> Chains:
     """The chains that lead to the side's formula; none if it needs none, or has none."""
     problem = Problem(side, graph)
-    if all(map(problem.gives, side.terms())) or not (answer := solve(problem)).formula:
+    if all(map(problem.gives, side.needs())) or not (answer := solve(problem)).formula:
         return ()
     return answer.cases[0].evidence.chains

@@ -142,6 +142,8 @@ def _estimate_formula(
     The data may name any node of the `whole` graph, some of which the DAG for a pattern's case lacks.
     """
     formula, problem = answer.checked_formula(), answer.cases[0].problem
+    if formula.covariances():
+        raise DocalcError("A formula in covariances has a value on a GaussianNetwork, and no estimate.")
     table = None if problem.sources else open_data(data[0], [], whole)
     data = data if table is None else [table.data]
     tried = {formula}

@@ -9,7 +9,7 @@ import numpy as np
 from docalc.errors import DocalcError, listing
 from docalc.export.arguments import Arguments
 from docalc.expr.places import open_symbols
-from docalc.kernel.terms import Expr, Term, Value
+from docalc.kernel.terms import Covariance, Expr, Term, Value
 from docalc.numeric.evaluate import Evaluation, axis_name
 from docalc.numeric.table import Array, Table
 from docalc.syntax.printer import printed
@@ -88,6 +88,9 @@ class _Arrays:
     def array(self, term: Term) -> Array:
         place, symbols = self._arguments.use(term)
         return self._arrays[place].transpose([symbols.index(symbol) for symbol in sorted(symbols)])
+
+    def covariance(self, covariance: Covariance) -> float:
+        return float(self._arrays[self._arguments.use(covariance)[0]])
 
     def why_undefined(self, cell: Term) -> str:
         return "Its array holds NaN there."

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from docalc.kernel.terms import Event, Expr, Indicator, Number, Sum, Symbol, Term, Value
+from docalc.kernel.terms import Covariance, Event, Expr, Indicator, Number, Sum, Symbol, Term, Value
 from docalc.syntax.printer import printed
 
 VERSION = 1
@@ -21,6 +21,8 @@ def to_json(formula: Expr, idle: frozenset[Symbol]) -> str:
             node |= {"outcome": _events(part.outcome), "do": _events(part.do), "given": _events(part.given)}
         elif isinstance(part, Value):
             node["symbol"] = part.symbol._asdict()
+        elif isinstance(part, Covariance):
+            node |= {"left": part.left, "right": part.right, "given": part.given}
         elif isinstance(part, Number):
             node["value"] = f"{part.value:f}"
         elif isinstance(part, Indicator):

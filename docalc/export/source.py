@@ -14,6 +14,7 @@ from docalc.expr.pooling import Pool, pooling_weights
 from docalc.kernel.terms import (
     Addition,
     Additive,
+    Covariance,
     Expr,
     Indicator,
     Number,
@@ -105,7 +106,7 @@ class _Body:
         done: dict[int, _Operand] = {}
         for part in parts:
             axes = self._ordered(part.free)
-            if isinstance(part, Term | Value):
+            if isinstance(part, Term | Value | Covariance):
                 done[id(part)] = self._argument(part)
             elif isinstance(part, Number):
                 done[id(part)] = _Operand(f"{part.value:f}" if part.value % 1 else str(int(part.value)), [])

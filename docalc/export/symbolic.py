@@ -16,7 +16,19 @@ from docalc.export.arguments import Arguments
 from docalc.graph.graph import Graph, as_names
 from docalc.kernel.binding import fresh
 from docalc.kernel.recursion import Recursion, run
-from docalc.kernel.terms import Additive, Expectation, Expr, Indicator, Number, Product, Sum, Symbol, Term, Value
+from docalc.kernel.terms import (
+    Additive,
+    Covariance,
+    Expectation,
+    Expr,
+    Indicator,
+    Number,
+    Product,
+    Sum,
+    Symbol,
+    Term,
+    Value,
+)
 from docalc.numeric.cpts import NetworkLike, checked, parent_graph
 from docalc.numeric.evaluate import state_numbers
 from docalc.numeric.table import state_index
@@ -66,7 +78,9 @@ def to_sympy(
             return sympy.Array(node.holds(numbers, float).astype(int).tolist())[_index(scope[symbol])]
         if isinstance(node, Value) and node.symbol.variable in labels:
             return _values(node.symbol.variable, labels)[_index(scope[node.symbol])]
-        if isinstance(node, Term | Value):
+        if isinstance(node, Covariance) and cpts is not None:
+            raise DocalcError(f"{printed(node)} is not written out in tables. Leave out cpts, and it is one symbol.")
+        if isinstance(node, Term | Value | Covariance):
             return tables.leaf(node, scope, taken)
         names = fresh(node.symbols, taken) if isinstance(node, Sum) else {}
         parts = []
@@ -119,7 +133,7 @@ class _Terms:
     def __init__(self, formula: Expr, states: Mapping[str, tuple[str, ...]]) -> None:
         self._arguments, self.states = Arguments(formula), dict(states)
 
-    def leaf(self, node: Term | Value, scope: Scope, taken: frozenset[Symbol]) -> Any:
+    def leaf(self, node: Expr, scope: Scope, taken: frozenset[Symbol]) -> Any:
         place, symbols = self._arguments.use(node)
         name = sympy.Symbol("values of " * isinstance(node, Value) + printed(self._arguments.terms[place]))
         return sympy.IndexedBase(name)[tuple([_index(scope[symbol]) for symbol in symbols])] if symbols else name
@@ -146,7 +160,7 @@ class _Cpts:
         self.graph = parent_graph(tables)
         self._arrays: dict[str, Any] = {}
 
-    def leaf(self, node: Term | Value, scope: Scope, taken: frozenset[Symbol]) -> Any:
+    def leaf(self, node: Expr, scope: Scope, taken: frozenset[Symbol]) -> Any:
         assert isinstance(node, Term)
         if node.counterfactual or (node.do and not self._causal):
             raise DocalcError(f"These tables do not give {printed(node)}. Identify it first, and export its formula.")

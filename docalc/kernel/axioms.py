@@ -14,6 +14,7 @@ from docalc.kernel.terms import (
     MOST_FACTORS,
     ONE,
     Additive,
+    Covariance,
     Difference,
     Expectation,
     Expr,
@@ -150,7 +151,7 @@ def _monomial(expr: Expr) -> Monomial:
 def positive(expr: Expr) -> bool:
     """Whether the expression is above zero in every positive model. A counterfactual event may be impossible."""
     return not any(
-        isinstance(part, Value | Expectation | Difference)
+        isinstance(part, Value | Expectation | Difference | Covariance)
         or (isinstance(part, Number) and not part.value)
         or (isinstance(part, Term) and not part.distinct)
         for part in expr.parts()

@@ -14,7 +14,7 @@ from docalc.kernel.problem import Problem
 from docalc.kernel.projection import project
 from docalc.kernel.ranges import as_one_state, ranges_of
 from docalc.kernel.separation import reach
-from docalc.kernel.terms import ZERO, Difference, Expr, Ratio, Term
+from docalc.kernel.terms import ZERO, Covariance, Difference, Expr, Ratio, Term
 from docalc.kernel.worlds import Copy, Worlds, subscripted
 
 
@@ -34,7 +34,7 @@ def cannot_cancel(problem: Problem[MixedGraph], refuted: Collection[Term], formu
     one, other = sides if sides[0] in refuted else sides[::-1]
     if other in formulas:
         # The models agree on what has a formula, though a ratio with what may be 0 hides the difference.
-        vanishes = any(part == ZERO or isinstance(part, Difference) for part in formulas[other].parts())
+        vanishes = any(part == ZERO or isinstance(part, Difference | Covariance) for part in formulas[other].parts())
         return one in refuted and (isinstance(query, Difference) or not vanishes)
     if one not in refuted or twin_labels(one.events + other.events):
         return False

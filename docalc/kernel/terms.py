@@ -1,4 +1,4 @@
-"""Expressions: probabilities and expectations, joined by sums and the four operations.
+"""Expressions: probabilities, expectations and covariances, joined by sums and the four operations.
 
 Three things are kept apart: a variable is a name in the graph, a `Symbol` stands for any one of its values, and a
 state is the label of one value. Expressions are never changed once built, so they share their parts, and a walk must
@@ -83,6 +83,13 @@ class Expr:
     def terms(self) -> list["Term"]:
         return [part for part in self.parts() if isinstance(part, Term)]
 
+    def covariances(self) -> list["Covariance"]:
+        return [part for part in self.parts() if isinstance(part, Covariance)]
+
+    def needs(self) -> list["Term"]:
+        """What it takes to work the expression out: its terms, and the joint distribution behind each covariance."""
+        return [*self.terms(), *(Term(map(plain, dict.fromkeys(each.names))) for each in self.covariances())]
+
     def variables(self) -> set[str]:
         """Every variable that the expression names, free or bound."""
         found = {symbol.variable for symbol in self.free}
@@ -91,6 +98,8 @@ class Expr:
                 found.update([event.variable for event in nested_events(part.events)])
             elif isinstance(part, Sum):
                 found.update([symbol.variable for symbol in part.symbols])
+            elif isinstance(part, Covariance):
+                found.update(part.names)
         return found
 
     def _compared(self) -> Sequence["Expr"]:
@@ -145,6 +154,21 @@ class Term(Expr):
 
 class Expectation(Term):
     """E[outcome | do(do), given], for one outcome whose value is None."""
+
+
+class Covariance(Expr):
+    """Cov(left, right | given): the covariance of what linear regression on `given` leaves of the two variables.
+
+    It is one number, so it holds names and no symbols. With one name on both sides it is Var(left | given).
+    """
+
+    def __init__(self, left: str, right: str, given: Iterable[str] = ()) -> None:
+        self.left, self.right, self.given = left, right, tuple(dict.fromkeys(given))
+        self.names = (left, right, *self.given)
+        super().__init__((), frozenset(), len(self.names))
+
+    def content(self) -> Hashable:
+        return frozenset([self.left, self.right]), frozenset(self.given)
 
 
 class Value(Expr):

@@ -99,7 +99,7 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
     )
 
     def is_given(expr: Expr) -> bool:
-        return all(map(problem.gives, proved.get(expr, expr).terms()))
+        return all(map(problem.gives, proved.get(expr, expr).needs()))
 
     for term, certificate in case.certificates:
         restated = proved.get(term, term)

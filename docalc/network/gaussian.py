@@ -14,11 +14,12 @@ from docalc.errors import DocalcError, listing
 from docalc.expression import ExpressionLike, evaluable
 from docalc.graph.graph import GraphLike, Names, as_graph
 from docalc.kernel.binding import substitute
-from docalc.kernel.terms import Expectation, Expr, Term, plain
+from docalc.kernel.terms import Covariance, Expectation, Expr, Term, plain
 from docalc.network import simulate
 from docalc.network.fit import gaussian_fit
 from docalc.network.network import Network
 from docalc.numeric.conditioning import Equation, posterior
+from docalc.numeric.covariances import partial_covariance
 from docalc.numeric.cpts import Cpt, as_cpt, parent_graph, require_parents, row_name
 from docalc.numeric.evaluate import Evaluation, state_numbers, term_index
 from docalc.numeric.gaussian import Mixture
@@ -252,6 +253,21 @@ class _Model:
             assert isinstance(one, Term)
             found[tuple(setting[s][0] if s in setting else slice(None) for s in symbols)] = self._values(one)
         return found
+
+    def covariance(self, covariance: Covariance) -> float:
+        """A discrete variable counts as the number that its state spells, and as a condition by its indicators."""
+        names = list(dict.fromkeys(covariance.names))
+        codes, weights, means, within = self._network._posterior(Term(map(plain, names)))
+        continuous = [name for name in names if name not in codes]
+        blocks = {name: means[:, [place]] for place, name in enumerate(continuous)}
+        for name in codes:
+            states = self.states(name)
+            coding = np.eye(len(states)) if name in covariance.given else state_numbers(name, states)[:, None]
+            blocks[name] = coding[codes[name]]
+        owners = [name for name, block in blocks.items() for _ in block.T]
+        matrix = np.atleast_2d(np.cov(np.hstack([*blocks.values()]).T, aweights=weights, bias=True))
+        matrix[: len(continuous), : len(continuous)] += np.tensordot(weights, within, 1)
+        return partial_covariance(covariance, matrix, owners)
 
     def why_undefined(self, cell: Term) -> str:
         return _impossible(cell)

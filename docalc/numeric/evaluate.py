@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
     Addition,
     Additive,
+    Covariance,
     Event,
     Expectation,
     Expr,
@@ -52,6 +53,13 @@ class Model(Protocol):
 
     def why_undefined(self, cell: Term) -> str:
         """The cause and the way out, in whole sentences, for an undefined term whose every value is a state."""
+
+
+@runtime_checkable
+class Moments(Protocol):
+    """A model that gives covariances too."""
+
+    def covariance(self, covariance: Covariance) -> float: ...
 
 
 def term_index(term: Term, states: States, events: Iterable[Event] | None = None) -> tuple[Any, ...]:
@@ -191,6 +199,10 @@ class Evaluation:
             entry = self._term(node)
         elif isinstance(node, Number):
             entry = self._given(float(node.value), [])
+        elif isinstance(node, Covariance):
+            if not isinstance(self._model, Moments):
+                raise DocalcError(f"{printed(node)} has a value on data, a covariance matrix or a GaussianNetwork.")
+            entry = self._given(self._model.covariance(node), [])
         elif isinstance(node, Value):
             entry = self._value(node.symbol)
         elif isinstance(node, Indicator):

@@ -76,7 +76,7 @@ def _shortfall(answer: Answer, line: Expr | None) -> str:
         return "Nor is it shown that it is not."
     if hidden := sorted(problem.graph.latent & line.variables()):
         return f"The last line names the latent {listing(map(quote, hidden))}."
-    term = next(term for term in line.terms() if not problem.gives(term))
+    term = next(term for term in line.needs() if not problem.gives(term))
     if problem.sources:
         return f"No source gives {printed(term)}."
     return "The last line still holds an intervention, and no experiment is listed that gives it."

@@ -39,6 +39,9 @@ class HtmlPrinter(Typesetter):
         text = f"<i>E</i>[{inside}]" if isinstance(term, Expectation) else f"<i>P</i>({inside})"
         return _together(text)
 
+    def covariance(self, word: str, names: Sequence[str], given: Sequence[str]) -> str:
+        return _together(f"{word}({', '.join(names)}{'&nbsp;| ' * bool(given)}{', '.join(given)})")
+
     def sum(self, symbols: Sequence[str], body: str) -> str:
         limits = ", ".join(symbols)
         if _is_longer(limits, 80):

@@ -130,6 +130,9 @@ class LatexPrinter(Typesetter):
         inside = listed(outcome) + (rf" \mid {_COMMA}{listed(conditions)}" if conditions else "")
         return f"E[{inside}]" if isinstance(term, Expectation) else f"P({inside})"
 
+    def covariance(self, word: str, names: Sequence[str], given: Sequence[str]) -> str:
+        return rf"\mathrm{{{word}}}({listed(names)}" + (rf" \mid {_COMMA}{listed(given)})" if given else ")")
+
     def sum(self, symbols: Sequence[str], body: str) -> str:
         lines = _fill(listed(symbols).split(_COMMA), _SUM_WIDTH)
         groups = [lines[start : start + _SUM_ROWS] for start in range(0, len(lines), _SUM_ROWS)]

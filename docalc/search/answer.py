@@ -176,7 +176,7 @@ class Answer:
     def origins(self) -> dict[Term, Term]:
         """The first source that gives each term of the formula."""
         problem = self.problem
-        terms = self.formula.terms() if self.formula and problem.sources and self.verdict else []
+        terms = self.formula.needs() if self.formula and problem.sources and self.verdict else []
         return {term: problem.sources[giving[0]] for term in terms if (giving := problem.giving(term))}
 
     @property

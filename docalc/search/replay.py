@@ -27,8 +27,8 @@ def replayed(problem: Problem[Graph], evidence: Evidence, gave_up: Sequence[str]
         formula = proved.get(own.subject, own.subject) if status == "identified" else None
         if not formula and (why or not refusals):
             certified = dict(saved.certificates)
-            lacking = [term for term in own.subject.terms() if not all(map(own.gives, proved.get(term, term).terms()))]
-            term = next((term for term in lacking if term not in certified), own.subject.terms()[0])
+            lacking = [term for term in own.subject.needs() if not all(map(own.gives, proved.get(term, term).needs()))]
+            term = next((term for term in lacking if term not in certified), own.subject.needs()[0])
             refusals.insert(0, Refusal(term, gave_up=why or "The evidence gives neither a formula nor a certificate."))
         cases.append(Case(own, formula, () if formula else refusals, written=saved.chains, member=saved.member))
     answer = Answer(problem, cases, *evidence[1:], caveats=caveats(problem.graph, problems[0].graph.nodes))

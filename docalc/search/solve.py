@@ -26,6 +26,7 @@ from docalc.search.readable import in_causal_order, readable
 from docalc.search.refusal import Refusal
 from docalc.search.rewrites import Continued
 from docalc.syntax.expressions import require_distinct
+from docalc.syntax.printer import printed
 from docalc.syntax.vocabulary import Labels
 
 CELLS = 1_000
@@ -45,6 +46,8 @@ def read_problem(
     if graph.latent and (hidden := graph.latent & asked.variables()):
         verb = "are" if len(hidden) > 1 else "is"
         raise DocalcError(f"{listing(sorted(hidden))} {verb} latent. Ask about observed variables, or remove the mark.")
+    if asked.covariances() and (asked.terms() or asked.free):
+        raise DocalcError("A query is in covariances or in probabilities and means. Ask about each part on its own.")
     return problem_on(graph, asked, sources, missing, labels, assume)
 
 
@@ -89,6 +92,9 @@ def solve(problem: Problem[Graph], states: Callable[[str], Sequence[str]] | None
 
 
 def _solve_case(problem: Problem[Graph]) -> Case:
+    for each in problem.query.covariances():
+        if not all(map(problem.gives, each.needs())):
+            raise DocalcError(f"{printed(each)} needs the joint distribution of its variables, which is not observed.")
     derivations: list[tuple[Term, Derivation]] = []
     refusals = []
     terms = [term for term in problem.subject.terms() if not (problem.mixture and term in problem.mixture.chances)]

@@ -14,6 +14,7 @@ from docalc.kernel.binding import fresh
 from docalc.kernel.ranges import with_ranges
 from docalc.kernel.terms import (
     Addition,
+    Covariance,
     Difference,
     Event,
     Expectation,
@@ -238,6 +239,16 @@ class _Builder(Transformer[Token, Any]):
         for sign, mean in zip(parts[0][1::2], means[1:], strict=True):
             total = (Addition if sign == "+" else Difference)(total, mean)
         return total
+
+    def covariance(self, parts: list[Any]) -> Expr:
+        symbols = [*parts[:2], *(parts[2] or ())]
+        if any(symbol.primes for symbol in symbols):
+            raise DocalcError("A covariance is about variables, which take no primes.")
+        left, right, *given = (symbol.variable for symbol in symbols)
+        return Covariance(left, right, given)
+
+    def variance(self, parts: list[Any]) -> Expr:
+        return self.covariance([parts[0], *parts])
 
     def number(self, parts: list[Token]) -> Expr:
         limits.require(len(parts[0]), limits.NUMBER_DIGITS, "digits in a number")

@@ -12,6 +12,7 @@ from docalc.expr.places import transform
 from docalc.kernel.binding import MOST_PARTS, map_events, substitute
 from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
+    Covariance,
     Event,
     Expr,
     Sum,
@@ -100,6 +101,10 @@ def _with_members(part: Expr, sets: Mapping[str, list[str]]) -> Expr:
 
     if isinstance(part, Value) and part.symbol.variable in sets:
         raise DocalcError(f"{part.symbol.variable} is a set of variables, so it is no number.")
+    if isinstance(part, Covariance):
+        if named := sets.keys() & {part.left, part.right}:
+            raise DocalcError(f"{min(named)} is a set of variables, so it has no one covariance.")
+        return Covariance(part.left, part.right, [name for each in part.given for name in sets.get(each, [each])])
     if isinstance(part, Sum):
         return Sum([member for symbol in part.symbols for member in members(symbol)], part.body)
     return type(part)(*map(listed, (part.outcome, part.do, part.given))) if isinstance(part, Term) else part
@@ -174,6 +179,8 @@ def respelled(expression: Expr, match: Callable[[str], str]) -> Expr:
             return map_events(node, event)
         if isinstance(node, Sum):
             return type(node)(map(symbol, node.symbols), node.body)
+        if isinstance(node, Covariance):
+            return Covariance(spelling[node.left], spelling[node.right], [spelling[name] for name in node.given])
         return Value(symbol(node.symbol)) if isinstance(node, Value) else node
 
     return transform(expression, respell)

@@ -8,6 +8,11 @@ _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _QUOTE_IT = 'Put a name or a value with such characters in "double quotes"'
 # Patterns for what stands before the place and for what starts there, with the cause. The first that fits is given.
 _CAUSES = [
+    (
+        r"(?<![\w.])([Cc]ov|[Vv]ar)\s*\([^()]*",
+        "[,|∣=)]|do",
+        "write Cov(A, B | C, D) or Var(A | C, D), with names alone",
+    ),
     ("", '["“](?![^"”]*["”])', "this quote is never closed"),
     ("", r"\\i?int\b|∫", "an integral is written as a sum, also over a continuous variable: Σ_z P(y | x, z) P(z)"),
     ("", r"\\prod\b|∏", "a product over an index is not read. Write out its factors"),

@@ -13,6 +13,7 @@ from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
     Addition,
     Additive,
+    Covariance,
     Event,
     Expectation,
     Expr,
@@ -214,6 +215,9 @@ class Printer:
             return self.term(node, outcome, [self.do(do), *given] if do else given)
         if isinstance(node, Value):
             return self.value(scope[node.symbol])
+        if isinstance(node, Covariance):
+            pair = [self._styled(name, False) for name in dict.fromkeys([node.left, node.right])]
+            return self.covariance("Cov" if len(pair) == 2 else "Var", pair, self.variables(node.given))
         assert isinstance(node, Number)
         return f"{node.value:f}"
 
@@ -285,6 +289,9 @@ class Printer:
     def term(self, term: Term, outcome: Sequence[str], conditions: Sequence[str]) -> str:
         inside = ", ".join(outcome) + (" | " + ", ".join(conditions) if conditions else "")
         return f"E[{inside}]" if isinstance(term, Expectation) else f"P({inside})"
+
+    def covariance(self, word: str, names: Sequence[str], given: Sequence[str]) -> str:
+        return f"{word}({', '.join(names)}{' | ' * bool(given)}{', '.join(given)})"
 
     def sum(self, symbols: Sequence[str], body: str) -> str:
         return f"Σ_{{{', '.join(symbols)}}} {body}"

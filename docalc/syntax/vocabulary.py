@@ -178,6 +178,8 @@ class Vocabulary:
             )
         if re.fullmatch("E(_.*)?", typed):
             return " E[...] takes one variable and no subscript. Write a mean over Z as Σ_z ... P(z)."
+        if typed.lower() in ("cov", "var"):
+            return " Cov(A, B | C) and Var(A | C) take names alone."
         if typed in ("P", "p", "Pr", "f"):
             return " A probability or a density is written P(...), with no star or prime."
         return ""
