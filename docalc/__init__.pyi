@@ -3,6 +3,8 @@
 from .bounding.bounds import bounds as bounds
 from .bounding.result import Bounds as Bounds
 from .checking.by_hand import apply_rule as apply_rule
+from .checking.constraints import Constraint as Constraint
+from .checking.constraints import constraints as constraints
 from .checking.derivation import check_derivation as check_derivation
 from .checking.equivalence import Equivalence as Equivalence
 from .checking.equivalence import equivalent as equivalent
@@ -43,6 +45,7 @@ from .expression import Expression as Expression
 from .expression import parse as parse
 from .graph.graph import Graph as Graph
 from .graph.paths import Path as Path
+from .graph.swig import Swig as Swig
 from .identification import Identification as Identification
 from .identification import Possibility as Possibility
 from .identification import identify as identify

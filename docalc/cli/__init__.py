@@ -17,7 +17,7 @@ _MODULES = {
     "proofs": ["identify", "check", "equivalent"],
     "estimates": ["estimate", "bounds", "check-graph"],
     "effects": ["effect", "policy"],
-    "toolbox": ["adjust", "front-door", "instruments", "separators", "independences", "paths"],
+    "toolbox": ["adjust", "front-door", "instruments", "separators", "independences", "constraints", "swig", "paths"],
     "pictures": ["draw"],
     "learning": ["learn"],
     "networks": ["query", "fit", "sample"],

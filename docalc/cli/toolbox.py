@@ -9,7 +9,7 @@ import click
 
 import docalc as dc
 from docalc.cli.answers import Exit, show, show_plain
-from docalc.cli.options import format_option, graph_option, names_option, split_names, together
+from docalc.cli.options import format_option, graph_option, names_option, repeated, split_names, together
 from docalc.criteria.adjustment import EFFECTS, Effect
 from docalc.criteria.front_door import FrontDoor
 from docalc.errors import DocalcError
@@ -157,6 +157,40 @@ def independences(graph: Graph | str, every: bool, limit: int, form: str) -> Non
     """List the conditional independences that the graph implies."""
     found = dc.implied_independences(graph, every=every)
     _list("independences", found, limit, form, "The graph implies no conditional independence.", status=Exit.ANSWER)
+
+
+@click.command()
+@click.option("--proofs", is_flag=True, help="Print each one's proof.")
+@_listing
+def constraints(graph: Graph | str, proofs: bool, limit: int, form: str) -> None:
+    """List the Verma constraints: equalities that the graph implies beyond its independences."""
+    found: Iterator[Any] = dc.constraints(graph)
+    if form == "json" or proofs:
+        found = (each.to_dict() if form == "json" else f"{each.text()}\n" for each in found)
+    _list("constraints", found, limit, form, "The graph implies no Verma constraint.", status=Exit.ANSWER)
+
+
+@click.command()
+@click.argument("settings")
+@graph_option()
+@repeated("-x", "VARIABLE", 'Decide whether this, such as "Y_{X=1}", is separated from -y.')
+@repeated("-y", "VARIABLE", "The other side.")
+@repeated("--given", "VARIABLE", "What is conditioned on.")
+def swig(settings: str, graph: Graph | str, x: Typed, y: Typed, given: Typed) -> None:
+    """Draw a single-world intervention graph as SVG, or read an independence off it.
+
+    \b
+    docalc swig "X=1" --graph "Z -> X -> Y; Z -> Y" -x "Y_{X=1}" -y X --given Z
+    """
+    world = as_graph(graph).swig(settings)
+    if not (x or y or given):
+        click.echo(world.svg().encode())  # XML is UTF-8, whatever the console is
+    elif not (x and y):
+        raise DocalcError("Give both -x and -y, or neither for the picture.")
+    elif world.d_separated(x, y, given):
+        click.echo("They are separated, and so independent.")
+    else:
+        _answer("text", "They are not separated.", None, Exit.NO)
 
 
 def _labelled(path: Path) -> str:

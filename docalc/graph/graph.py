@@ -10,6 +10,7 @@ from docalc.graph.diagram import Diagram
 from docalc.graph.diagram import Names as Names
 from docalc.graph.diagram import as_names as as_names
 from docalc.graph.formats import endings, networkx, peers, tables, text
+from docalc.graph.swig import Swig, world_of
 
 
 class Graph(Diagram):
@@ -127,6 +128,36 @@ class Graph(Diagram):
         ['U1']
         """
         return peers.to_pyagrum(self)
+
+    def swig(self, settings: Names) -> Swig:
+        """The single-world intervention graph for some settings.
+
+        Args:
+            settings: What is set, as inside do(): "X=1, M=0", or "X" for any value.
+
+        >>> dc.Graph("X -> M -> Y").swig("M=0").nodes
+        ('X', 'M', 'Y(M=0)')
+        """
+        return Swig(self, settings)
+
+    def d_separated(self, x: Names, y: Names, given: Names = ()) -> bool:
+        """Whether `given` blocks every path between x and y. Marks play no part: name all that is conditioned on.
+
+        Args:
+            x, y: One name or several. Counterfactuals of one world are read off its `swig`.
+            given: The names that are conditioned on.
+
+        >>> dc.Graph("Z -> X -> Y; Z -> Y").d_separated("Y_{X=1}", "X", given="Z")
+        True
+        """
+        sides = [*map(as_names, (x, y, given))]
+        try:
+            return super().d_separated(*sides)
+        except DocalcError:
+            names = [name for side in sides for name in side]
+            if not any(isinstance(name, str) and re.search(r"[_^]\{|\(", name) for name in names):
+                raise
+        return world_of(self, names).d_separated(*sides)
 
     def svg(self) -> str:
         """A picture of the graph, as an SVG document.

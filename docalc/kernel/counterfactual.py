@@ -5,12 +5,13 @@ can be impossible, so each rule is also true if a term with impossible evidence 
 in, or takes it away.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from docalc.kernel.binding import as_number
 from docalc.kernel.errors import Rejected, require
 from docalc.kernel.graph import Admg
 from docalc.kernel.proof import Rule, Separation, Step
+from docalc.kernel.separation import separated
 from docalc.kernel.terms import (
     ONE,
     ZERO,
@@ -20,7 +21,7 @@ from docalc.kernel.terms import (
     Term,
     nested_events,
 )
-from docalc.kernel.worlds import Worlds, possible, set_twice, subscripted
+from docalc.kernel.worlds import Worlds, in_one_world, possible, set_twice, subscripted
 
 
 def intervention(graph: Admg, before: Expr, step: Step) -> None:
@@ -71,6 +72,8 @@ def independence(graph: Admg, before: Expr, step: Step) -> Separation | None:
     )
     one, other = (Worlds(graph, (), side).nodes for side in (short.events, dropped))
     if shared := (one | graph.siblings_of(one)) & other:
+        if separation := _in_swig(graph, short, dropped):
+            return separation
         raise Rejected(
             "independence fails: the noise of {} ties {} to {}.", graph.named(shared)[0], Term(dropped), short
         )
@@ -81,6 +84,21 @@ def independence(graph: Admg, before: Expr, step: Step) -> Separation | None:
         return None
     set_nodes = graph.mask(each.variable for event in nested_events(long.events) for each in event.world)
     return Separation(graph.named(left), graph.named(right), under=graph.named(set_nodes))
+
+
+def _in_swig(graph: Admg, term: Term, dropped: Sequence[Event]) -> Separation | None:
+    """The d-separation that parts the evidence from the outcome in a single-world intervention graph, if there is one.
+
+    That is Richardson and Robins' Markov property. Events in one world, each of another variable, can always occur.
+    """
+    events = [*term.events, *dropped]
+    world = tuple({each for event in events for each in event.world})
+    y, z, w, x = (graph.mask(e.variable for e in some) for some in (term.outcome, dropped, term.given, world))
+    distinct = (y | z | w).bit_count() == len(events) and x.bit_count() == len(world)
+    if not distinct or any(each.value is None for each in world) or not in_one_world(graph, events, world):
+        return None
+    holds = separated(graph, y, z, w, under=x)
+    return Separation(*map(graph.named, (y, z, w, 0, x))) if holds else None
 
 
 COUNTERFACTUAL_RULES: dict[str, Rule] = {

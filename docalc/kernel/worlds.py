@@ -142,6 +142,13 @@ def reach_back(graph: Admg, event: Event, stops: Nodes = 0) -> tuple[Nodes, Node
     return region, (node | graph.parents_of(region)) & ~region
 
 
+def in_one_world(graph: Admg, events: Sequence[Event], world: World) -> bool:
+    """Whether each event is about its variable as that is under these settings, or would be but for its own."""
+    twins = [event._replace(world=tuple(each for each in world if each.variable != event.variable)) for event in events]
+    worlds = Worlds(graph, (), [*events, *twins])
+    return all(worlds.find(event) is worlds.find(twin) for event, twin in zip(events, twins, strict=True))
+
+
 def subscripted(term: Term) -> Term:
     """The term with its do() written into every subscript that does not set those variables itself."""
 

@@ -23,7 +23,7 @@ class Independence(NamedTuple):
     p: float
 
 
-_SILENT = Independence(0.0, 0, 1.0)
+SILENT = Independence(0.0, 0, 1.0)
 
 
 def contingency(columns: Sequence[NDArray[Any]], sizes: Sequence[int], weights: Array | None = None) -> Array:
@@ -67,7 +67,7 @@ def chi_square(counts: ArrayLike, distance: Callable[[Array, Array], Array] = pe
     table = table.reshape(-1, *table.shape[-2:])
     expected, df = expected_counts(table)
     if not df:
-        return _SILENT
+        return SILENT
     statistic = max(float(distance(table, expected).sum()), 0.0)
     return Independence(statistic, df, float(chdtrc(df, statistic)))
 
@@ -81,7 +81,7 @@ def simulated(table: Array, distance: Callable[[Array, Array], Array]) -> Indepe
     table = table[(table.any(1).sum(1) > 1) & (table.any(2).sum(1) > 1)]
     expected, df = expected_counts(table)
     if not df:
-        return _SILENT
+        return SILENT
     statistic = float(distance(table, expected).sum())
     draws, rng = int(np.clip(_SIMULATED_CELLS // table.size, 100, 2000)), np.random.default_rng(0)
     null = np.zeros(draws)
@@ -123,7 +123,7 @@ def partial_correlation(covariance: Array, n: float, x: int, y: int, given: Sequ
     (xx, xy), (_, yy) = rest.tolist()
     df = n - used - 2
     if df <= 0 or xx <= _COLLINEAR * covariance[x, x] or yy <= _COLLINEAR * covariance[y, y]:
-        return _SILENT
+        return SILENT
     r = max(-1.0, min(1.0, xy / sqrt(xx * yy)))
     return Independence(r, df, 2 * float(stdtr(df, -abs(r) * sqrt(df / (1 - r * r)))) if abs(r) < 1 else 0.0)
 
@@ -143,7 +143,7 @@ def canonical_correlation(
     few, many = sorted(side.shape[1] for side in whitened)
     df = few * (n - used - 1 - many)
     if df <= 0:
-        return _SILENT
+        return SILENT
     correlations = np.linalg.svd(whitened[0].T @ rest[: len(x), len(x) :] @ whitened[1], compute_uv=False).clip(0, 1)
     trace = float(correlations @ correlations)
     p = float(fdtrc(few * many, df, df / (few * many) * trace / (few - trace))) if trace < few else 0.0

@@ -10,7 +10,7 @@ from docalc.graph.graph import Graph
 from docalc.kernel.assumptions import Assumptions, Monotonicity
 from docalc.kernel.terms import Event, Expectation
 from docalc.syntax.grammars import QUOTED
-from docalc.syntax.printer import printed
+from docalc.syntax.printer import printed_event
 from docalc.syntax.vocabulary import Labels
 
 Assume = str | Iterable[str] | None
@@ -43,5 +43,5 @@ def _monotonicity(text: str, graph: Graph, labels: Labels | None) -> Monotonicit
 
 def stated(assumptions: Assumptions) -> list[str]:
     """Each assumption as `assume` takes it."""
-    monotone = [" >= ".join(printed(Expectation([side]))[2:-1] for side in each) for each in assumptions.monotone]
+    monotone = [" >= ".join(map(printed_event, each)) for each in assumptions.monotone]
     return [LINEAR] * assumptions.linear + monotone

@@ -332,6 +332,11 @@ def printed(expr: Expr) -> str:
     return Printer().whole(expr, sets=False)
 
 
+def printed_event(event: Event) -> str:
+    """A variable on its own, with its subscript and any value."""
+    return printed(Term([event]))[2:-1]
+
+
 def _unused_names(symbols: Sequence[Symbol], taken: set[Symbol]) -> dict[Symbol, Symbol]:
     """Each symbol keeps its name unless that is in use."""
     if taken.isdisjoint(symbols):

@@ -1,6 +1,7 @@
-"""Testing a graph's implied independences against data."""
+"""Testing what a graph implies against data."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from numbers import Real
 from typing import Unpack
@@ -8,6 +9,7 @@ from typing import Unpack
 import numpy as np
 
 from docalc import limits, progress
+from docalc.checking.constraints import Constraint, constraints
 from docalc.criteria.independences import Independence, implied_independences
 from docalc.data.correlations import Correlations
 from docalc.data.data import Data, Declared
@@ -16,14 +18,16 @@ from docalc.data.opening import open_data
 from docalc.errors import DocalcError, listing, match_name
 from docalc.estimation.fitted.basis import Basis, Coding, matrix
 from docalc.estimation.fitted.rows import Rows
+from docalc.estimation.graph_tests import verma
 from docalc.estimation.graph_tests.report import GraphCheck, Tested
-from docalc.graph.graph import GraphLike, as_graph
+from docalc.graph.graph import Graph, GraphLike, as_graph
 from docalc.numeric import independence
 from docalc.numeric.independence import covariance_of, deviance, pearson
+from docalc.numeric.table import Array
 
 TESTS = "chi-square", "G", "partial correlation"
 CORRECTIONS = "holm", "bonferroni", "fdr", "none"
-STATEMENTS = 100_000
+STATEMENTS, CONSTRAINTS = 100_000, 100
 
 Outcome = tuple[str, independence.Independence]
 
@@ -38,7 +42,7 @@ def check_graph(
     alpha: float = 0.05,
     **declared: Unpack[Declared],
 ) -> GraphCheck:
-    """Test one implied independence for each pair of variables that the graph separates.
+    """Test one implied independence for each pair of variables that the graph separates, and its Verma constraints.
 
     Args:
         graph: A Graph, its text or its file.
@@ -63,7 +67,11 @@ def check_graph(
     statements = list(islice(implied_independences(graph.replace(adjusted=())), STATEMENTS + 1))
     limits.require(len(statements), STATEMENTS, "implied independences", "Test a part: graph.project(names).")
     families = [(x, y, *given) for x, y, given in statements]
-    used = {name for family in families for name in family}
+    equalities, notes = _constraints(graph)
+    # A constraint's first round decides which variables it reads.
+    districts = [each.rounds[0].district for each in equalities]
+    reads = [tuple(sorted({*each, *graph.project().parents(each)}, key=graph.nodes.index)) for each in districts]
+    used = {name for family in (*families, *reads) for name in family}
     table = open_data(Data(data, weights, **declared), [name for name in graph.nodes if name in used], graph)
     table.require_independent_rows("Testing a graph")
     continuous = table.continuous()
@@ -72,7 +80,7 @@ def check_graph(
             f"The {test} test needs discrete columns, and {listing(continuous)} cannot be taken for that. "
             "Leave the test to be chosen, or name them as discrete."
         )
-    linear = {family for family in families if test == TESTS[2] or not set(family).isdisjoint(continuous)}
+    linear = {family for family in (*families, *reads) if test == TESTS[2] or not set(family).isdisjoint(continuous)}
     named = {name for family in linear for name in family}
     correlated = [name for name in table.columns if name in named]
     correlations = _CorrelationTests(table, correlated, continuous) if linear else None
@@ -83,9 +91,27 @@ def check_graph(
         else _on_counts(table, family, test)
         for family in progress.track(families, "Testing", unit="test")
     ]
-    tests = _corrected(statements, outcomes, correction)
-    rows, dropped = (table.total, table.dropped) if statements else (0.0, 0.0)
-    return GraphCheck(tests, float(alpha), correction, rows, dropped, tuple(continuous))
+    outcomes += [
+        correlations.test_constraint(constraint, family, alpha)
+        if correlations and family in linear
+        else ("Wald", verma.on_counts(table, constraint))
+        for constraint, family in zip(progress.track(equalities, "Testing", unit="constraint"), reads, strict=True)
+    ]
+    tests = _corrected([*statements, *equalities], outcomes, correction)
+    rows, dropped = (table.total, table.dropped) if tests else (0.0, 0.0)
+    return GraphCheck(tests, float(alpha), correction, rows, dropped, tuple(continuous), notes)
+
+
+def _constraints(graph: Graph) -> tuple[list[Constraint], tuple[str, ...]]:
+    """The Verma constraints, or on a graph with very many the first of them and a note."""
+    found: list[Constraint] = []
+    if graph.selected or not (graph.latent or graph.bidirected):
+        return found, ()
+    with suppress(DocalcError):
+        found.extend(islice(constraints(graph), CONSTRAINTS + 1))
+        if len(found) <= CONSTRAINTS:
+            return found, ()
+    return found, (f"The graph may have more Verma constraints than the {len(found)} that were tested.",)
 
 
 def _on_counts(table: Dataset, family: Sequence[str], test: str | None) -> Outcome:
@@ -117,17 +143,42 @@ class _CorrelationTests:
         name = TESTS[2] if max(len(x), len(y)) < 2 else "canonical correlation"
         if alpha is None or found.p >= alpha or not conditions:
             return name, found
-        codings, columns = [Coding(rows, each) for each in family], [rows.columns[each] for each in family]
-        basis, tested = Basis(codings[2:], 0, rows.total / 5), matrix(codings[:2], columns[:2], len(rows.weights))
-        chunks = basis.chunks(columns[2:], np.arange(len(tested)), np.arange(len(basis.widths)))
-        features = ((part, np.hstack([tested[part], more.T])) for part, more in chunks)
-        covariance = covariance_of(features, rows.weights)
+        covariance = self._with_curves(family[:2], family[2:])
         x, y, conditions = (part.tolist() for part in np.split(np.arange(len(covariance)), [len(x), len(x) + len(y)]))
         curved = independence.canonical_correlation(covariance, rows.total, x, y, conditions)
         return (f"{name}, with curves", curved) if curved.df and curved.p > max(10 * found.p, 1e-9) else (name, found)
 
+    def test_constraint(self, constraint: Constraint, family: Sequence[str], alpha: float) -> Outcome:
+        """Curves alone can break the constraint's linear form, so where the data show any, it is not tested."""
+        places = {name: self._places[name] for name in family}
+        found = verma.on_correlations(self._matrix, self._rows.total, places, constraint)
+        members = [family.index(name) for name in constraint.rounds[0].district]
+        if found.p < alpha and any(
+            self._curves(family[at], family[:at]) < alpha / len(members) for at in members if at
+        ):
+            return "Wald, but not linear", independence.SILENT
+        return "Wald, linear", found
 
-def _corrected(statements: Sequence[Independence], outcomes: Sequence[Outcome], correction: str) -> tuple[Tested, ...]:
+    def _curves(self, name: str, conditions: Sequence[str]) -> float:
+        """The p-value against a variable's being linear in the conditions."""
+        covariance = self._with_curves([name, *conditions], conditions)
+        ends = np.cumsum([len(self._places[name]), sum(len(self._places[each]) for each in conditions)])
+        own, lines, curves = (part.tolist() for part in np.split(np.arange(len(covariance)), ends))
+        return independence.canonical_correlation(covariance, self._rows.total, own, curves, lines).p
+
+    def _with_curves(self, names: Sequence[str], curved: Sequence[str]) -> Array:
+        """The covariance of some columns, followed by curves and products of the `curved` ones."""
+        rows = self._rows
+        codings, columns = {each: Coding(rows, each) for each in (*names, *curved)}, rows.columns
+        basis = Basis([codings[each] for each in curved], 0, rows.total / 5)
+        plain = matrix([codings[each] for each in names], [columns[each] for each in names], len(rows.weights))
+        chunks = basis.chunks([columns[each] for each in curved], np.arange(len(plain)), np.arange(len(basis.widths)))
+        return covariance_of(((part, np.hstack([plain[part], more.T])) for part, more in chunks), rows.weights)
+
+
+def _corrected(
+    statements: Sequence[Independence | Constraint], outcomes: Sequence[Outcome], correction: str
+) -> tuple[Tested, ...]:
     """The tests by rising p. Those with no degrees of freedom come last, and do not count."""
     ranked = sorted(zip(statements, outcomes, strict=True), key=lambda pair: (not pair[1][1].df, pair[1][1].p))
     p = np.array([found.p for _, (_, found) in ranked if found.df])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from docalc.checking.constraints import Constraint
 from docalc.criteria.independences import Independence
 from docalc.errors import listing
 from docalc.estimation.plots import axes_for
@@ -16,7 +17,7 @@ _SMALLEST_PLOTTED = 1e-12
 
 
 class Tested(NamedTuple):
-    """One implied independence. With no degrees of freedom, the data could not test it.
+    """One implied independence or Verma constraint. With no degrees of freedom, the data could not test it.
 
     Args:
         independence: What the graph implies.
@@ -29,7 +30,7 @@ class Tested(NamedTuple):
     ('A ⊥ B', 1.0)
     """
 
-    independence: Independence
+    independence: Independence | Constraint
     test: str
     statistic: float
     df: float
@@ -48,6 +49,7 @@ class GraphCheck(Tabular):
         rows: How many rows were used: the sum of the weights, if there are any.
         dropped: How many rows were left out for their blanks.
         continuous: The columns that were taken as continuous.
+        notes: What was left untested, a sentence each.
 
     >>> check = dc.check_graph("A; B", {"A": [0, 0, 1, 1], "B": [0, 1, 0, 1], "n": [120, 40, 90, 270]}, "n")
     >>> check.consistent, str(check.rejected[0].independence)
@@ -60,6 +62,7 @@ class GraphCheck(Tabular):
     rows: float
     dropped: float
     continuous: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
     @property
     def rejected(self) -> tuple[Tested, ...]:
@@ -83,7 +86,8 @@ class GraphCheck(Tabular):
             text = "The graph implies no independence among its observed variables, so these tests cannot judge it."
             return Document("Graph check", [Paragraph(text)])
         header = ["Independence", "Test", "Statistic", "df", "p", "Adjusted p", ""]
-        return Document("Graph check", [Grid(header, [*map(self._row, self.tests)], 2), Paragraph(self._verdict())])
+        grid = Grid(header, [*map(self._row, self.tests)], 2)
+        return Document("Graph check", [grid, *map(Paragraph, (self._verdict(), *self.notes))])
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the smallest adjusted p-values against alpha, and return the axes.
@@ -126,7 +130,16 @@ class GraphCheck(Tabular):
 
     def _records(self) -> list[dict[str, Any]]:
         records: list[dict[str, Any]] = [t._asdict() | {"rejected": t.adjusted_p < self.alpha} for t in self.tests]
-        return [record.pop("independence")._asdict() | record for record in records]
+        return [_entries(record.pop("independence")) | record for record in records]
 
     def _data(self) -> dict[str, object]:
         return {"consistent": self.consistent, **vars(self), "tests": self._records()}
+
+
+def _entries(statement: Independence | Constraint) -> dict[str, Any]:
+    """A constraint has its idle variables as x, and the do() of its effect among what is given."""
+    if isinstance(statement, Independence):
+        return statement._asdict()
+    effect = statement.effect
+    given = (*(f"do({event.variable})" for event in effect.do), *(event.variable for event in effect.given))
+    return {"x": ", ".join(statement.idle), "y": effect.outcome[0].variable, "given": given}
