@@ -71,6 +71,10 @@ interval_options = together(
         type=click.Choice(["trim", "extrapolate"], case_sensitive=False),
         help="Where a treatment does not occur, leave those rows out, or trust the outcome model.",
     ),
+    repeated("--outcome-model", "FORMULA", 'A statsmodels formula for the outcome, such as "Y ~ X * age".'),
+    repeated("--treatment-model", "FORMULA", 'A statsmodels formula for a treatment, such as "X ~ age".'),
+    click.option("--folds", type=int, metavar="NUMBER", help="The number of folds in cross-fitting."),
+    click.option("--repeats", type=int, metavar="NUMBER", help="How often the rows are split into folds."),
 )
 
 

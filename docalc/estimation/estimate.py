@@ -63,11 +63,13 @@ def estimate(
     outcome_model: Any = None,
     treatment_model: Any = None,
     overlap: str | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
     **declared: Unpack[Declared],
 ) -> Estimate:
     """Identify the query in the graph, and work out its value and interval from the data.
 
-    Continuous columns, a `method`, a model or `overlap` lead to fitted models. Otherwise the rows are counted.
+    Continuous columns, a `method`, a model, `overlap` or `folds` lead to fitted models. Otherwise the rows are counted.
 
     Args:
         query: An expression such as "E[Y | do(X=1)] - E[Y | do(X=0)]".
@@ -81,16 +83,19 @@ def estimate(
         bootstrap: A number of draws, to use in place of the delta method on counts.
         seed: The seed of the bootstrap and of cross-fitting.
         method: "doubly robust", "standardisation" or "weighting".
-        outcome_model, treatment_model: scikit-learn estimators, to use in place of the built-in models.
+        outcome_model, treatment_model: In place of the built-in models, a scikit-learn estimator, a statsmodels
+            formula such as "Y ~ X * age", or a list of formulas.
         overlap: Where a treatment does not occur, "trim" leaves those rows out and "extrapolate" trusts the outcome
             model. By default that is an error.
+        folds, repeats: The folds of cross-fitting, and how often the rows are split into them. By default both depend
+            on the size of the work. With `folds` alone there is one split.
         **declared: The other keywords of `Data`, such as `weight_type`, `cluster` and `drop_missing`.
 
     >>> stones = "examples/kidney-stones.dagitty", "examples/kidney-stones.csv"
     >>> round(dc.estimate("P(success=yes | do(treatment=open))", *stones, weights="patients").value, 4)
     0.8325
     """
-    options = Options(level, bootstrap, seed, method, outcome_model, treatment_model, overlap)
+    options = Options(level, bootstrap, seed, method, outcome_model, treatment_model, overlap, folds, repeats)
     listed = list(data) if isinstance(data, list | tuple) else [data]
     columns: Sequence[Any] = weights if isinstance(weights, list | tuple) else [weights] * len(listed)
     if sources is None and (len(listed), len(columns)) != (1, 1):

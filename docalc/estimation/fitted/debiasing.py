@@ -293,7 +293,8 @@ class Debiasing:
         task = self._functions.own_task(rows.matching(event), names, rows.matching(within))
         if not names or not np.ptp(task.read):
             return np.full(len(rows.weights), np.average(task.target, weights=task.weights)), None
-        return self._functions.predictor(task, self._options.treatment_model)(task.columns), task
+        model = self._functions.learner.formulas.serving(self._options.treatment_model, event, names, task.weights)
+        return self._functions.predictor(task, model)(task.columns), task
 
     def _projected(self, weights: Array, names: Sequence[str], among: Array | Mask) -> Array:
         """The mean of the weights given only these columns."""

@@ -78,13 +78,14 @@ class Estimator:
         random, passed = np.random.default_rng(options.seed), options.passes_models
         work = len(rows.weights) * sum(len(models_in(root)) for root in roots)
         splits = int(np.clip(_WORK // max(work, 1), 1, 2 if passed else _SPLITS)) if work else 1
-        splits = 1 if options.resamples else splits
+        splits = 1 if options.resamples or not work else options.repeats or (1 if options.folds else splits)
+        folds = options.folds or (2 if len(rows.weights) >= _MANY_ROWS else FOLDS // min(splits, 2))
         first: list[tuple[Debiasing, Overlap] | NoOverlap] = []
         scores: list[list[list[Scored]]] = [[] for _ in roots]
         with progress.counter("Fitting", unit="model") as done:
-            learner, extrapolated = Learner(rows, options.seed, done), set[Regression]()
+            learner, extrapolated = Learner(rows, options.seed, done, self.baseline), set[Regression]()
             for split in range(splits):
-                functions = self._functions(learner, random, 2 if len(rows.weights) >= _MANY_ROWS else FOLDS // splits)
+                functions = self._functions(learner, random, folds)
                 functions.extrapolated = extrapolated
                 overlap = Overlap(rows, options.overlap, self.baseline)
                 for cell, root in enumerate(roots):
@@ -102,6 +103,9 @@ class Estimator:
             each if isinstance(each, NoOverlap) else self._number(cell, root, scored, *each)
             for cell, root, scored, each in zip(cells, roots, scores, first, strict=False)
         ]
+        if any(isinstance(each, Number) for each in found):
+            notes = learner.formulas.notes(options.outcome_model, options.treatment_model)
+            found = [each._replace(notes=[*each.notes, *notes]) if isinstance(each, Number) else each for each in found]
         return self._resampled(found, roots, random) if options.resamples and checked else found
 
     @cached_property
@@ -129,7 +133,7 @@ class Estimator:
         strata = [name for name in self.treatments if name in rows.states]
         if self._deals_rows:
             rows = replace(rows, units=np.arange(len(rows.weights)))
-        builtin = passed = rows.folds(FOLDS, strata, random)
+        builtin = passed = rows.folds(self.options.folds or FOLDS, strata, random)
         if self.options.passes_models:
             passed = rows.folds(1 if self.options.resamples else folds, strata, random)
         return Functions(learner, self.options, self.treatments, Split(builtin, passed), random)
@@ -190,7 +194,7 @@ class Estimator:
         draws: dict[int, list[list[float]]] = {cell: [] for cell, each in enumerate(found) if isinstance(each, Number)}
         for _ in progress.track(range(DRAWS if draws else 0), "Bootstrap", unit="draw"):
             rows: Rows = self.sample.rows.resampled(random)
-            functions = self._functions(Learner(rows, self.options.seed, int), random, 1)
+            functions = self._functions(Learner(rows, self.options.seed, int, self.baseline), random, 1)
             for cell, values in draws.items():
                 debiasing = self._debiased(functions, roots[cell], None)
                 values.append([debiasing.scored(part).value for part in _with_sides(roots[cell])])

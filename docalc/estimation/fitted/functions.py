@@ -209,7 +209,8 @@ class Functions:
         elif method == WEIGHTING and node.innermost and arguments:
             model.constant = self.centres.get(key, model.constant)
         elif arguments:
-            passed, robust = self._passed(node), method == DOUBLY_ROBUST
+            outcomes, robust = [symbol.variable for symbol in node.summed], method == DOUBLY_ROBUST
+            passed = self.learner.formulas.serving(self._passed(node), outcomes, names, task.weights)
             predict = self.predictor(task, passed, robust)
             if robust and passed is None and pooled and node.innermost:
                 predict = self._stacked(model, pooled, predict)
@@ -239,11 +240,14 @@ class Functions:
         return predict
 
     def _passed(self, node: Regression) -> Any:
-        """The user's model for a regression. A classifier serves only for an event, and none takes a tilt."""
+        """The user's model for a regression. A formula or a classifier predicts only data, and none takes a tilt."""
         if isinstance(node.body, Match) and all(symbol.variable in self.treatments for symbol in node.summed):
             return self.options.treatment_model
         model = self.options.outcome_model
-        return None if model is None or node.tilt or (scikit.is_classifier(model) and not node.innermost) else model
+        if model is None or node.tilt:
+            return None
+        innermost_only = isinstance(model, tuple) or scikit.is_classifier(model)
+        return None if innermost_only and not node.innermost else model
 
     def _bounded(self, task: Task, predict: Predictor) -> Predictor:
         """A row with a wild covariate gets a wild prediction from models that never saw it."""

@@ -110,6 +110,7 @@ def read(formula: Expr, studies: Sequence[Study], continuous: Collection[str], m
         np.concatenate([part.units * len(parts) + number for number, part in enumerate(parts)]),
         np.concatenate([part.whole for part in parts]),
         {name for table in tables for name in table.data.continuous},
+        {n for t in tables for n in t.columns if n in t.data.discrete or t.source.categorical(t.source.position(n))},
     )
     numeric = {part.symbol.variable for part in formula.parts() if isinstance(part, Value)}
     numeric |= {term.outcome[0].variable for term in formula.terms() if isinstance(term, Expectation)}

@@ -1,6 +1,6 @@
 """The models of one estimate: each of a target's mean given some columns, and each fitted once."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from hashlib import sha1
@@ -10,6 +10,7 @@ import numpy as np
 
 from docalc.estimation.fitted import scikit
 from docalc.estimation.fitted.basis import Basis, Coding, Values
+from docalc.estimation.fitted.formulas import Formula, Formulas
 from docalc.estimation.fitted.lack_of_fit import missed
 from docalc.estimation.fitted.rows import Index, Rows
 from docalc.estimation.fitted.smooth import Grams, Predictor, Smooth, is_event
@@ -50,8 +51,9 @@ class Task:
 class Learner:
     """Fits models to the rows. The built-in ones are kept, since other folds need only a cheap update of them."""
 
-    def __init__(self, rows: Rows, seed: int, done: Callable[[int], object]) -> None:
+    def __init__(self, rows: Rows, seed: int, done: Callable[[int], object], baseline: Collection[str]) -> None:
         self.rows, self._seed, self._done = rows, seed, done
+        self.formulas = Formulas(rows, baseline)
         self._coding = cache(partial(Coding, rows))
         self._bases: dict[Hashable, tuple[Basis, Grams]] = {}
         self._smooths: dict[Hashable, Smooth] = {}
@@ -82,8 +84,10 @@ class Learner:
         if model is None:
             return self.smooth(task).cross_fitted(folds, undersmoothed)
         self._done(1)
-        codings = list(map(self._coding, task.names))
-        return scikit.cross_fitted(model, codings, task.columns, task.modelled, task.weights, folds, self._seed)
+        data = task.columns, task.modelled, task.weights, folds
+        if isinstance(model, Formula):
+            return model.cross_fitted(task.names, *data)
+        return scikit.cross_fitted(model, self.rows, list(map(self._coding, task.names)), *data, self._seed)
 
 
 def completed(task: Task, predict: Predictor, gappy: bool) -> Predictor:

@@ -1,6 +1,6 @@
 """The rows that models are fitted to."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -32,6 +32,7 @@ class Rows:
     units: Index  # rows that share one are the same cluster, or are pieces of one row with a count
     whole: Mask  # whether a row's unit is one observation or cluster, which must stay in one fold
     measured: Collection[str] = ()  # the columns that are declared continuous
+    categorical: Collection[str] = ()  # those that are declared discrete, or are categories by their type
 
     @classmethod
     def of(cls, found: Columns, whole: bool = False) -> "Rows":
@@ -63,7 +64,7 @@ class Rows:
     def take(self, chosen: Mask | Index) -> "Rows":
         columns = {name: column[chosen] for name, column in self.columns.items()}
         parts = self.weights[chosen], self.units[chosen], self.whole[chosen]
-        return Rows(columns, self.states, *parts, self.measured)
+        return Rows(columns, self.states, *parts, self.measured, self.categorical)
 
     def spell(self, setting: Setting) -> str:
         """As in "X=yes, dose=2.5"."""
@@ -80,6 +81,13 @@ class Rows:
         starts[order] = np.cumsum(cards) - cards
         folds: Index = (starts[unit] + np.where(self.whole, 0, np.arange(len(unit)) - first[unit])) % count
         return folds
+
+    @staticmethod
+    def training_sets(folds: Index, weights: Array) -> Iterator[tuple[Index, Index]]:
+        """The rows of each fold, and the others that have weight. A lone fold is its own training set."""
+        for fold in np.unique(folds):
+            training = np.flatnonzero(weights * (folds != fold))
+            yield np.flatnonzero(folds == fold), training if len(training) else np.flatnonzero(weights)
 
     def varies_within_units(self, name: str) -> bool:
         seen = self.matching({}, [name])

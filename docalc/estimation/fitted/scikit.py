@@ -1,28 +1,43 @@
 """A scikit-learn estimator as a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from importlib.util import find_spec
+from operator import is_
 from typing import Any
 
 import numpy as np
 
 from docalc import limits
-from docalc.errors import DocalcError, optional
+from docalc.errors import DocalcError, listing, optional
+from docalc.estimation.fitted import frames
 from docalc.estimation.fitted.basis import Coding, Values, matrix
-from docalc.estimation.fitted.rows import Index
+from docalc.estimation.fitted.rows import Index, Rows
 from docalc.estimation.fitted.smooth import Predictor, is_event
 from docalc.numeric.table import Array
 
 REPEATED_ROWS = 10_000_000
 
+Table = Callable[[Values], Any]  # makes the frame or the matrix that a model is given
+
 
 def is_classifier(model: Any) -> bool:
     if isinstance(model, type) or not all(hasattr(model, method) for method in ("fit", "predict", "get_params")):
-        raise DocalcError(f"A model is a scikit-learn estimator, such as Ridge(), not {model!r}.")
+        raise DocalcError(
+            f'A model is a scikit-learn estimator, such as Ridge(), or a formula, such as "Y ~ X + Z", not {model!r}.'
+        )
     return bool(optional("sklearn.base", "sklearn").is_classifier(model))
 
 
 def cross_fitted(
-    model: Any, codings: Sequence[Coding], columns: Values, target: Array, weights: Array, folds: Index, seed: int
+    model: Any,
+    rows: Rows,
+    codings: Sequence[Coding],
+    columns: Values,
+    target: Array,
+    weights: Array,
+    folds: Index,
+    seed: int,
 ) -> Predictor:
     """Copies of the user's estimator, each without one fold. With a single fold, there is one copy for all rows."""
     kind, classifies = type(model).__name__, is_classifier(model)
@@ -30,47 +45,139 @@ def cross_fitted(
         raise DocalcError(f"{kind} is a classifier, and this estimate needs the mean of a number. Pass a regressor.")
     if classifies and not hasattr(model, "predict_proba"):
         raise DocalcError(f"{kind} gives no probabilities. Pass a classifier that has predict_proba.")
-    features, copies = matrix(codings, columns, len(target)), list[tuple[Index, Any]]()
-    for fold in np.unique(folds):
-        training = np.flatnonzero(weights * (folds != fold))
-        training = training if len(training) else np.flatnonzero(weights)
-        if np.ptp(target[training]):
-            fitted = _fitted(model, features, target, weights, training, seed)
-        else:
-            fitted = float(target[training[0]])
-        copies.append((np.flatnonzero(folds == fold), fitted))
-
-    def predict(values: Values) -> Array:
-        points, means = matrix(codings, values, len(target)), np.empty(len(target))
-        for held, fitted in copies:
-            if isinstance(fitted, float):
-                means[held] = fitted
-            else:
-                found = fitted.predict_proba(points[held])[:, 1] if classifies else fitted.predict(points[held])
-                means[held] = np.ravel(found)
-        return means
-
-    return predict
-
-
-def _fitted(model: Any, features: Array, target: Array, weights: Array, training: Index, seed: int) -> Any:
-    kind, copy = type(model).__name__, optional("sklearn.base", "sklearn").clone(model)
+    names, model = [coding.name for coding in codings], optional("sklearn.base", "sklearn").clone(model)
     unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
-    copy.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+    model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+    picked = _narrowed(model, set(rows.columns).difference(names))
+    parts = [(held, *_drawn(model, training, weights, seed)) for held, training in rows.training_sets(folds, weights)]
+    named = {each for each in picked if isinstance(each, str)}
+    by_position = not all(isinstance(each, str) for each in picked)
+    errors: dict[str, Exception] = {}
+    # Nothing says whether an estimator reads text or needs an array, so it gets the first table that it accepts.
+    for table in _tables(rows, codings, named, by_position):
+        try:
+            features = table(columns)
+            copies = [(held, _fitted(model, features, target, chosen, weighting)) for held, chosen, weighting in parts]
+            if not by_position and not isinstance(copies[0][1], float):
+                _require_every_column(copies[0][1])
+            own = _predicted(copies, features, classifies)
+            break
+        except Exception as error:  # the user's code may raise anything
+            errors.setdefault(_reason(error), error)
+    else:
+        raise DocalcError(
+            f"{kind} could not be fitted to {listing(filter(None, names))}: {'; '.join(list(errors)[:3])}."
+        ) from next(iter(errors.values()))
+    return lambda values: own if all(map(is_, values, columns)) else _predicted(copies, table(values), classifies)
+
+
+def _reason(error: Exception) -> str:
+    """One line. A search over parameters quotes the tracebacks of its fits, which end in the reason."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    causes = [line for line in lines if line.partition(": ")[0].endswith("Error")]
+    return f"no column {lines[0]}" if isinstance(error, KeyError) else (causes[-1] if causes else lines[0]).rstrip(".")
+
+
+def _parts(model: Any) -> list[Any]:
+    """The estimator and all those inside it."""
+    inner = model.get_params().values()
+    return [model, *(each for each in inner if hasattr(each, "get_params") and not isinstance(each, type))]
+
+
+def _narrowed(model: Any, absent: set[str]) -> list[Any]:
+    """Make the model pass over the columns that only other regressions have. It returns the columns that it picks."""
+    picked: list[Any] = []
+
+    def narrow(selection: Any) -> Any:
+        if callable(selection) or selection is None:
+            return selection
+        listed = list(selection) if np.iterable(selection) and not isinstance(selection, str) else [selection]
+        picked.extend(kept := [each for each in listed if not (isinstance(each, str) and each in absent)])
+        return selection if len(kept) == len(listed) else kept
+
+    for part in _parts(model):
+        options = part.get_params(deep=False)
+        if "transformers" in options:
+            part.set_params(transformers=[(name, step, narrow(own)) for name, step, own in options["transformers"]])
+        if not isinstance(listed := options.get("categorical_features"), str | None):
+            part.set_params(categorical_features=kept if len(kept := narrow(listed)) else None)
+        if isinstance(signs := options.get("monotonic_cst"), dict):
+            part.set_params(monotonic_cst={name: signs[name] for name in narrow(list(signs))})
+    return picked
+
+
+def _tables(rows: Rows, codings: Sequence[Coding], named: set[str], by_position: bool) -> Iterator[Table]:
+    """Any model would take numbered categories for amounts, so at first only those that it picks are kept whole."""
+    names = [coding.name for coding in codings]
+    if named or find_spec("pandas"):
+        discrete = {name for name in names if name in rows.states}
+        text = {name for name in discrete if frames.spelled(rows.states[name]) is None}
+        declared = discrete.intersection(rows.categorical)
+        layouts = [(text | named & discrete, text | declared), (discrete, declared), (named & discrete, declared)]
+        layouts = layouts[-1:] if by_position else layouts  # positions count the indicators
+        for whole, categories in dict.fromkeys((frozenset(a), frozenset(a & b)) for a, b in layouts):
+            yield partial(frames.frame, rows, names, whole=whole, categories=categories)
+    if not named:
+        yield partial(matrix, codings, count=len(rows.weights))
+
+
+def _drawn(model: Any, training: Index, weights: Array, seed: int) -> tuple[Index, dict[str, Array]]:
+    """The rows that a copy is fitted to, and the keyword for their weights, unless they are repeated."""
     # Sorted rows would mislead a model that validates on slices of them.
     chosen = np.random.default_rng(seed).permutation(training)
-    counts, options = weights[chosen], {}
-    whole = np.allclose(counts, counts.round(), rtol=0)
-    weighable = optional("sklearn.utils.validation", "sklearn").has_fit_parameter(model, "sample_weight")
-    if whole and (counts.mean() < 2 or not weighable):
+    counts, kind, keyword = weights[chosen], type(model).__name__, _weight_keyword(model)
+    # The steps before a pipeline's last one see no weights, but they do see repeated rows.
+    few = counts.mean() < 2 or (len(_parts(model)) > 1 and counts.sum() <= REPEATED_ROWS)
+    if np.allclose(counts, counts.round(), rtol=0) and (few or not keyword):
         limits.require(counts.sum(), REPEATED_ROWS, f"rows for {kind}", "Pass a model that takes sample_weight.")
-        chosen = chosen.repeat(counts.round().astype(np.intp))
-    elif weighable:
-        options = {"sample_weight": counts}
-    else:
+        return chosen.repeat(counts.round().astype(np.intp)), {}
+    if not keyword:
         raise DocalcError(f"The weights are fractional, and {kind} takes no sample_weight. Pass a model that does.")
-    try:
-        copy.fit(features[chosen], target[chosen], **options)
-    except (ValueError, TypeError) as error:
-        raise DocalcError(f"{kind} could not be fitted: {error}") from error
+    return chosen, {keyword: counts}
+
+
+def _weight_keyword(model: Any) -> str | None:
+    """The keyword by which `fit` takes weights. scikit-learn's wrappers hand theirs on to what they wrap."""
+    if optional("sklearn.utils.validation", "sklearn").has_fit_parameter(model, "sample_weight"):
+        return "sample_weight"
+    if isinstance(model, optional("sklearn.pipeline", "sklearn").Pipeline):
+        name, last = model.steps[-1]
+        return (keyword := _weight_keyword(last)) and f"{name}__{keyword}"
+    if not type(model).__module__.startswith("sklearn."):
+        return None
+    options = model.get_params(deep=False)
+    inner = options.get("estimator", options.get("regressor"))
+    return "sample_weight" if "estimators" in options else None if inner is None else _weight_keyword(inner)
+
+
+def _fitted(model: Any, features: Any, target: Array, chosen: Index, weighting: dict[str, Array]) -> Any:
+    if not np.ptp(target[chosen]):
+        return float(target[chosen[0]])
+    sklearn = optional("sklearn", "sklearn")
+    copy = sklearn.clone(model)
+    with sklearn.config_context(enable_metadata_routing=False):  # which has other keywords for weights
+        copy.fit(features.take(chosen, axis=0), target[chosen], **weighting)
     return copy
+
+
+def _require_every_column(fitted: Any) -> None:
+    """A selector that misses a column would leave a confounder out, and say nothing."""
+    for part in _parts(getattr(fitted, "best_estimator_", getattr(fitted, "regressor_", fitted))):
+        for name, step, left in getattr(part, "transformers_", ()) if hasattr(part, "feature_names_in_") else ():
+            if (name, step) == ("remainder", "drop") and len(left):
+                left = [each if isinstance(each, str) else part.feature_names_in_[each] for each in left]
+                raise DocalcError(
+                    f'its ColumnTransformer leaves out {listing(left)}, so add remainder="passthrough", or a "drop" '
+                    "step for a column that is meant to go"
+                )
+
+
+def _predicted(copies: Sequence[tuple[Index, Any]], points: Any, classifies: bool) -> Array:
+    means = np.empty(len(points))
+    for held, fitted in copies:
+        if isinstance(fitted, float):
+            means[held] = fitted
+        else:
+            chosen = points.take(held, axis=0)
+            means[held] = np.ravel(fitted.predict_proba(chosen)[:, 1] if classifies else fitted.predict(chosen))
+    return means

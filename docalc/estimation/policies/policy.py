@@ -118,6 +118,8 @@ class Policy:
         outcome_model: Any = None,
         treatment_model: Any = None,
         overlap: str | None = None,
+        folds: int | None = None,
+        repeats: int | None = None,
         **declared: Unpack[Declared],
     ) -> Estimate:
         """The value with its interval. A rule may look at a continuous variable, but sets a discrete one.
@@ -126,14 +128,14 @@ class Policy:
             query, graph, baseline: As for `Policy.identify`.
             data: A file, a data frame, a dict of columns or a `Data`.
             weights: As for `Data`.
-            level, bootstrap, seed, method, outcome_model, treatment_model, overlap: As for `estimate`.
+            level, bootstrap, seed, method, outcome_model, treatment_model, overlap, folds, repeats: As for `estimate`.
             **declared: The other keywords of `Data`, such as `weight_type`, `cluster` and `drop_missing`.
 
         >>> stones = "examples/kidney-stones.dagitty", "examples/kidney-stones.csv"
         >>> round(dc.Policy("treatment = open").estimate("P(success=yes)", *stones, weights="patients").value, 4)
         0.8325
         """
-        options = Options(level, bootstrap, seed, method, outcome_model, treatment_model, overlap)
+        options = Options(level, bootstrap, seed, method, outcome_model, treatment_model, overlap, folds, repeats)
         data = Data(data, weights, **declared)
         problem = read_problem(query, graph := as_graph(graph), labels=labels_in(graph, data))
         question = _Question(problem, self, baseline)
