@@ -121,6 +121,11 @@ class Diagram(MixedGraph):
             raise DocalcError(f"This needs every edge to have a direction. Orient {edges}.")
         return self._admg
 
+    @property
+    def _arrows(self) -> Admg:
+        """As `admg`, for work that needs no topological order and so allows a cycle."""
+        return self._admg if self.cycle else self.admg
+
     def acyclic(self) -> Self:
         """The graph itself. Raises DocalcError if it has a cycle.
 
@@ -203,7 +208,7 @@ class Diagram(MixedGraph):
         >>> dc.Graph("X -> M -> Y").ancestors("M")
         ('X', 'M')
         """
-        return self.admg.named(self.admg.ancestors(self.mask(names)))
+        return self._arrows.named(self._arrows.ancestors(self.mask(names), self._admg.nodes))
 
     def descendants(self, names: Names) -> tuple[str, ...]:
         """The nodes themselves and all that a directed path from one of them reaches.
@@ -214,7 +219,7 @@ class Diagram(MixedGraph):
         >>> dc.Graph("X -> M -> Y").descendants("M")
         ('M', 'Y')
         """
-        return self.admg.named(self.admg.descendants(self.mask(names)))
+        return self._arrows.named(self._arrows.descendants(self.mask(names)))
 
     def districts(self) -> tuple[tuple[str, ...], ...]:
         """The c-components: the sets of observed nodes that confounding joins.
@@ -256,7 +261,7 @@ class Diagram(MixedGraph):
         >>> dc.Graph("Z -> X -> Y").mutilate(incoming="X").directed
         (('X', 'Y'),)
         """
-        over, under = (set(self.admg.named(self.mask(names))) for names in (incoming, outgoing))
+        over, under = (set(self._arrows.named(self.mask(names))) for names in (incoming, outgoing))
         return self.replace(
             directed=[(tail, head) for tail, head in self.directed if head not in over and tail not in under],
             bidirected=[edge for edge in self.bidirected if over.isdisjoint(edge)],

@@ -35,4 +35,5 @@ def graph_svg(
         for path in paths
         for edge, (a, b) in zip(path.edges, pairwise(path.nodes), strict=True)
     ]
-    return Drawing(as_graph(graph)).svg(over=over, under=under, given=given, highlight=highlight, stressed=stressed)
+    drawing = Drawing(as_graph(graph, cyclic=True))
+    return drawing.svg(over=over, under=under, given=given, highlight=highlight, stressed=stressed)

@@ -58,14 +58,14 @@ class Router:
         self._taken: dict[frozenset[str], list[complex]] = {}
         self._samples = 0
 
-    def route(self, tail: str, head: str, arched: bool) -> Curve:
-        """From centre to centre. An `arched` edge is never straight."""
+    def route(self, tail: str, head: str, arched: bool, opposed: bool = False) -> Curve:
+        """From centre to centre. An `arched` edge is never straight, and nor is an arrow `opposed` by another."""
         ends = self._boxes[tail], self._boxes[head]
         taken = self._taken.setdefault(frozenset((tail, head)), [])
         lane = self._lanes.get((tail, head)) or self._lanes.get((head, tail), [])[::-1]
         candidates = (
             curve
-            for curve in self._candidates(ends[0].centre, ends[1].centre, lane, arched)
+            for curve in self._candidates(ends[0].centre, ends[1].centre, lane, arched, opposed)
             if all(abs(halfway(curve) - other) > 16 for other in taken)
         )
         if self._samples > _MOST_SAMPLES:
@@ -80,7 +80,9 @@ class Router:
         taken.append(halfway(best))
         return best
 
-    def _candidates(self, start: complex, end: complex, lane: Sequence[complex], arched: bool) -> Iterator[Curve]:
+    def _candidates(
+        self, start: complex, end: complex, lane: Sequence[complex], arched: bool, opposed: bool
+    ) -> Iterator[Curve]:
         """Gentle arcs, then the edge's lane, then wide and lopsided arcs. Each bends outwards first."""
         chord = end - start
         length = abs(chord)
@@ -94,8 +96,8 @@ class Router:
             return [Cubic(start, start + inset + one * normal, end - inset + other * normal, end)]
 
         step = 8 + length / 40
-        least = 22 + min(length / 5, 70) if arched else step
-        if not arched:
+        least = 22 + min(length / 5, 70) if arched else step + 6 * opposed
+        if not (arched or opposed):
             yield arc(0, 0)
         for level in range(40):
             bend = least + level * step

@@ -10,6 +10,7 @@ from statistics import median
 from docalc.graph.diagram import Diagram
 from docalc.graph.drawing.geometry import Box, Grid, bounds
 from docalc.graph.drawing.layers import Layers
+from docalc.kernel.recursion import Recursion, run
 
 Lanes = dict[tuple[str, str], list[complex]]
 
@@ -63,9 +64,9 @@ def adjacency(graph: Diagram) -> dict[str, list[str]]:
 
 def _layered(graph: Diagram, shapes: Mapping[str, Box], room: float) -> tuple[dict[str, Box], Lanes]:
     """Causes on the left if that fits a page, and otherwise the narrower way, unless it is tall and there is `room`."""
-    names = graph.nodes
+    names = _mostly_forwards(graph) if graph.cycle else graph.nodes
     number = {name: node for node, name in enumerate(names)}
-    directed = [(number[a], number[b]) for a, b in graph.directed]
+    directed = [(min(number[a], number[b]), max(number[a], number[b])) for a, b in graph.directed]
     other = [(number[a], number[b]) for a, b in graph.bidirected + graph.undirected]
     layers = Layers(len(names), directed, other)
     sizes = [(shapes[name].width, shapes[name].height) for name in names]
@@ -88,6 +89,21 @@ def _layered(graph: Diagram, shapes: Mapping[str, Box], room: float) -> tuple[di
         for (a, b), lane in layers.lanes.items()
     }
     return {name: shapes[name]._replace(centre=point(node)) for node, name in enumerate(names)}, lanes
+
+
+def _mostly_forwards(graph: Diagram) -> tuple[str, ...]:
+    """The nodes in an order in which only arrows that close a cycle point back: depth first, from the causes."""
+    seen, finished = set(), []
+
+    def visit(names: Iterable[str]) -> Recursion[None]:
+        for name in names:
+            if name not in seen:
+                seen.add(name)
+                yield visit(graph.children(name))
+                finished.append(name)
+
+    run(visit(sorted(graph.nodes, key=lambda name: bool(graph.parents(name)))))
+    return tuple(reversed(finished))
 
 
 def _extent(points: Iterable[complex]) -> complex:

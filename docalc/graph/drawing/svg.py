@@ -38,7 +38,8 @@ class Drawing:
         self._labels = {name: _label(name) for name in graph.nodes}
         self.boxes, lanes = place(graph, {name: _shape(lines) for name, lines in self._labels.items()}, room)
         router = Router(self.boxes, lanes)
-        self.curves = {(a, edge, b): router.route(a, b, edge == "<->") for a, edge, b in links}
+        opposed = {(b, "->", a) for a, b in graph.directed}
+        self.curves = {link: router.route(link[0], link[2], link[1] == "<->", link in opposed) for link in links}
         points = [piece.at(t / 8) for curve in self.curves.values() for piece in curve for t in range(1, 8)]
         low, high = bounds(points + [corner for box in self.boxes.values() for corner in box.corners()])
         self._origin, self.size = low - 8 - 8j, high - low + 16 + 16j

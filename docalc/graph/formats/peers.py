@@ -70,5 +70,7 @@ def from_pyagrum(peer: Any) -> Diagram:
 
 
 def _require_plain(graph: Diagram, library: str) -> None:
+    if graph.cycle:
+        raise DocalcError(f"{library} cannot hold the cycle {' -> '.join(graph.cycle)}. to_networkx() can.")
     if selected := graph.admg.named(graph.mask(graph.selected)):
         raise DocalcError(f"{library} would overlook that {listing(selected)} is selected. Remove the mark first.")

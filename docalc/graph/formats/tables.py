@@ -186,6 +186,8 @@ def edge_list(graph: Diagram, separator: str, header: bool = True) -> str:
 
 def matrix(graph: Diagram, separator: str) -> str:
     limits.require(len(graph.nodes), MATRIX_NODES, "nodes for a matrix", "Write an edge list instead.")
+    for one, other in sorted({*graph.directed} & {edge[::-1] for edge in graph.directed})[:1]:
+        raise DocalcError(f"In a matrix, {one} -> {other} -> {one} would be an undirected edge. Write an edge list.")
     ones = {*graph.directed, *graph.undirected, *(edge[::-1] for edge in graph.undirected)}
     rows = ([row, *("1" if (row, column) in ones else "0" for column in graph.nodes)] for row in graph.nodes)
     return csv_lines([["", *graph.nodes], *rows], separator)

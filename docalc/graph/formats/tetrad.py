@@ -34,11 +34,11 @@ def parse(text: str) -> Description:
 def _refuse_possible_mag(graph: Diagram) -> None:
     """Tetrad prints a MAG, or a PAG with no circle left, just as it does a diagram with correlated errors.
 
-    A MAG has no latent nodes, and no <-> between a node and its ancestor. Its A --> B may hide confounding, unless the
-    edge is visible (Zhang, 2008), as it is where an edge points into A from a node that is not adjacent to B.
+    A MAG has no latent nodes, no cycle, and no <-> between a node and its ancestor. Its A --> B may hide confounding,
+    unless the edge is visible (Zhang, 2008), as it is where an edge points into A from a node not adjacent to B.
     """
     both = [*graph.bidirected, *(edge[::-1] for edge in graph.bidirected)]
-    if graph.latent or any(one in graph.ancestors(other) for one, other in both):
+    if graph.latent or graph.cycle or any(one in graph.ancestors(other) for one, other in both):
         return
     into: dict[str, set[str]] = {name: set() for name in graph.nodes}
     for tail, head in (*graph.directed, *both):
