@@ -6,7 +6,7 @@ import re
 from docalc.expr.places import open_symbols
 from docalc.expr.pooling import Pool, pooling_weights
 from docalc.kernel.binding import fresh, substitute
-from docalc.kernel.terms import Covariance, Expr, Sum, Symbol, Term, Value
+from docalc.kernel.terms import Covariance, Expr, Slope, Sum, Symbol, Term, Value
 from docalc.syntax.printer import printed
 
 _LONGEST_NAME = 40
@@ -24,7 +24,7 @@ class Arguments:
         self.terms: list[Expr] = []
         parts = list(formula.parts())
         for part in parts:
-            if isinstance(part, Term | Value | Covariance):
+            if isinstance(part, Term | Value | Covariance | Slope):
                 self._add(part)
             for weight in pooling_weights(part.symbols) if isinstance(part, Pool) else ():
                 self._add(weight)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from docalc.kernel.terms import Covariance, Event, Expr, Indicator, Number, Sum, Symbol, Term, Value
+from docalc.kernel.terms import Covariance, Event, Expr, Indicator, Number, Slope, Sum, Symbol, Term, Value
 from docalc.syntax.printer import printed
 
 VERSION = 1
@@ -23,6 +23,8 @@ def to_json(formula: Expr, idle: frozenset[Symbol]) -> str:
             node["symbol"] = part.symbol._asdict()
         elif isinstance(part, Covariance):
             node |= {"left": part.left, "right": part.right, "given": part.given}
+        elif isinstance(part, Slope):
+            node |= {"cause": part.cause, "response": part.response, "held": part.held}
         elif isinstance(part, Number):
             node["value"] = f"{part.value:f}"
         elif isinstance(part, Indicator):

@@ -15,10 +15,12 @@ from docalc.kernel.terms import (
     Addition,
     Additive,
     Covariance,
+    Determinant,
     Expr,
     Indicator,
     Number,
     Product,
+    Slope,
     Sum,
     Symbol,
     Term,
@@ -106,7 +108,7 @@ class _Body:
         done: dict[int, _Operand] = {}
         for part in parts:
             axes = self._ordered(part.free)
-            if isinstance(part, Term | Value | Covariance):
+            if isinstance(part, Term | Value | Covariance | Slope):
                 done[id(part)] = self._argument(part)
             elif isinstance(part, Number):
                 done[id(part)] = _Operand(f"{part.value:f}" if part.value % 1 else str(int(part.value)), [])
@@ -124,6 +126,9 @@ class _Body:
             elif isinstance(part, Product):
                 if id(part) in needed:
                     done[id(part)] = self._contract([done[id(each)] for each in part.children], axes)
+            elif isinstance(part, Determinant):
+                rows = part.rows([done[id(each)].code for each in part.children])
+                done[id(part)] = self._state(f"np.linalg.det([[{'], ['.join(map(', '.join, rows))}]])", axes)
             elif isinstance(part, Indicator):
                 values, over = done[id(part.children[0])]
                 done[id(part)] = self._state(f"1.0 * (np.asarray({values}) {part.relation} {part.bound:f})", over)

@@ -19,11 +19,13 @@ from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
     Additive,
     Covariance,
+    Determinant,
     Expectation,
     Expr,
     Indicator,
     Number,
     Product,
+    Slope,
     Sum,
     Symbol,
     Term,
@@ -78,9 +80,9 @@ def to_sympy(
             return sympy.Array(node.holds(numbers, float).astype(int).tolist())[_index(scope[symbol])]
         if isinstance(node, Value) and node.symbol.variable in labels:
             return _values(node.symbol.variable, labels)[_index(scope[node.symbol])]
-        if isinstance(node, Covariance) and cpts is not None:
+        if isinstance(node, Covariance | Slope) and cpts is not None:
             raise DocalcError(f"{printed(node)} is not written out in tables. Leave out cpts, and it is one symbol.")
-        if isinstance(node, Term | Value | Covariance):
+        if isinstance(node, Term | Value | Covariance | Slope):
             return tables.leaf(node, scope, taken)
         names = fresh(node.symbols, taken) if isinstance(node, Sum) else {}
         parts = []
@@ -88,6 +90,8 @@ def to_sympy(
             parts.append((yield visit(child, {**scope, **names}, taken.union(names.values()), depth + 1)))
         if isinstance(node, Sum):
             return _sum(parts[0], names.values(), labels)
+        if isinstance(node, Determinant):
+            return sympy.Determinant(sympy.ImmutableMatrix(node.rows(parts)))
         if isinstance(node, Product):
             return sympy.Mul(*parts)
         if isinstance(node, Indicator):

@@ -9,7 +9,20 @@ from math import factorial, prod
 from docalc import limits
 from docalc.kernel.binding import fresh, substitute
 from docalc.kernel.recursion import Recursion, run
-from docalc.kernel.terms import Addition, Covariance, Event, Expr, Indicator, Number, Product, Sum, Symbol, Term, Value
+from docalc.kernel.terms import (
+    Addition,
+    Covariance,
+    Event,
+    Expr,
+    Indicator,
+    Number,
+    Product,
+    Slope,
+    Sum,
+    Symbol,
+    Term,
+    Value,
+)
 
 # Symbols of one variable under one sum can trade names if their uses look alike. Past this many ways, they don't.
 _MOST_ORDERS = 24
@@ -50,6 +63,8 @@ class Digests:
             form = tuple(part.symbol)
         elif isinstance(part, Covariance):
             form = sorted(part.names[:2]), sorted(part.given)
+        elif isinstance(part, Slope):
+            form = part.names[:2], sorted(part.held)
         elif isinstance(part, Number):
             form = part.value.as_integer_ratio()
         elif isinstance(part, Sum):

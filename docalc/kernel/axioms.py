@@ -15,12 +15,14 @@ from docalc.kernel.terms import (
     ONE,
     Additive,
     Covariance,
+    Determinant,
     Difference,
     Expectation,
     Expr,
     Number,
     Product,
     Ratio,
+    Slope,
     Sum,
     Symbol,
     Term,
@@ -151,7 +153,7 @@ def _monomial(expr: Expr) -> Monomial:
 def positive(expr: Expr) -> bool:
     """Whether the expression is above zero in every positive model. A counterfactual event may be impossible."""
     return not any(
-        isinstance(part, Value | Expectation | Difference | Covariance)
+        isinstance(part, Value | Expectation | Difference | Covariance | Slope | Determinant)
         or (isinstance(part, Number) and not part.value)
         or (isinstance(part, Term) and not part.distinct)
         for part in expr.parts()

@@ -7,12 +7,15 @@ meet each shared part only once.
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from decimal import Decimal
+from math import isqrt
 from operator import ge, gt, le, lt
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from docalc.kernel.errors import require_size
 
 MOST_FACTORS = 100_000
+
+T = TypeVar("T")
 
 
 class Symbol(NamedTuple):
@@ -86,6 +89,9 @@ class Expr:
     def covariances(self) -> list["Covariance"]:
         return [part for part in self.parts() if isinstance(part, Covariance)]
 
+    def slopes(self) -> list["Slope"]:
+        return [part for part in self.parts() if isinstance(part, Slope)]
+
     def needs(self) -> list["Term"]:
         """What it takes to work the expression out: its terms, and the joint distribution behind each covariance."""
         return [*self.terms(), *(Term(map(plain, dict.fromkeys(each.names))) for each in self.covariances())]
@@ -98,7 +104,7 @@ class Expr:
                 found.update([event.variable for event in nested_events(part.events)])
             elif isinstance(part, Sum):
                 found.update([symbol.variable for symbol in part.symbols])
-            elif isinstance(part, Covariance):
+            elif isinstance(part, Covariance | Slope):
                 found.update(part.names)
         return found
 
@@ -171,6 +177,26 @@ class Covariance(Expr):
         return frozenset([self.left, self.right]), frozenset(self.given)
 
 
+class Slope(Expr):
+    """Effect(cause, response | held): in a linear model, the effect of one unit of the cause while others are held."""
+
+    word = "Effect"
+
+    def __init__(self, cause: str, response: str, held: Iterable[str] = ()) -> None:
+        self.cause, self.response, self.held = cause, response, tuple(dict.fromkeys(held))
+        self.names = (cause, response, *self.held)
+        super().__init__((), frozenset(), len(self.names))
+
+    def content(self) -> Hashable:
+        return self.cause, self.response, frozenset(self.held)
+
+
+class Coefficient(Slope):
+    """Coef(cause, response): the path coefficient of an edge, which is the effect with all other parents held."""
+
+    word = "Coef"
+
+
 class Value(Expr):
     """The number that a symbol's state spells: the first Y in Σ_{Y} Y P(Y)."""
 
@@ -236,6 +262,18 @@ class Addition(Additive):
 
 class Difference(Additive):
     sign = -1
+
+
+class Determinant(Operation):
+    """The children are the entries of a square matrix, row by row. They hold no terms and no symbols."""
+
+    @property
+    def order(self) -> int:
+        return isqrt(len(self.children))
+
+    def rows(self, entries: Sequence[T]) -> list[list[T]]:
+        """Anything that has been worked out for each child, as the rows of the matrix."""
+        return [list(entries[start : start + self.order]) for start in range(0, len(entries), self.order)]
 
 
 class Indicator(Operation):

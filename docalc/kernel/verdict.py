@@ -99,7 +99,7 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
     )
 
     def is_given(expr: Expr) -> bool:
-        return all(map(problem.gives, proved.get(expr, expr).needs()))
+        return not (line := proved.get(expr, expr)).slopes() and all(map(problem.gives, line.needs()))
 
     for term, certificate in case.certificates:
         restated = proved.get(term, term)

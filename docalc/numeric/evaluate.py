@@ -18,12 +18,14 @@ from docalc.kernel.terms import (
     Addition,
     Additive,
     Covariance,
+    Determinant,
     Event,
     Expectation,
     Expr,
     Indicator,
     Number,
     Product,
+    Slope,
     Sum,
     Symbol,
     Term,
@@ -203,6 +205,13 @@ class Evaluation:
             if not isinstance(self._model, Moments):
                 raise DocalcError(f"{printed(node)} has a value on data, a covariance matrix or a GaussianNetwork.")
             entry = self._given(self._model.covariance(node), [])
+        elif isinstance(node, Slope):
+            raise DocalcError(f'{printed(node)} belongs to a linear model. Identify it with assume="linear".')
+        elif isinstance(node, Determinant):
+            entries = []
+            for child in node.children:
+                entries.append((yield self._visit(child)))
+            entry = self._determinant(node, node.rows(entries))
         elif isinstance(node, Value):
             entry = self._value(node.symbol)
         elif isinstance(node, Indicator):
@@ -239,6 +248,19 @@ class Evaluation:
                 entry = yield self._visit(child)
                 factors.append(self._tape.renamed(entry, tuple([bound.get(axis, axis) for axis in entry.axes])))
         bound.update(outer)
+
+    def _determinant(self, node: Determinant, rows: list[list[Entry]]) -> Entry:
+        """Gaussian elimination with the largest pivots, on the tape so that it has a gradient."""
+        tape, pivots, sign = self._tape, [], 1.0
+        while rows:
+            place = int(np.argmax([abs(row[0].values) for row in rows]))
+            (pivot, *top), sign = rows.pop(place), sign * (-1) ** place
+            pivots.append(pivot)
+            for row in rows:
+                first = row.pop(0)
+                multiple = tape.divide(first, pivot, node) if pivot.values else first
+                row[:] = [tape.subtract(a, tape.contract([multiple, b], ())) for a, b in zip(row, top, strict=True)]
+        return tape.contract([self._given(sign, []), *pivots], ())
 
     def _value(self, symbol: Symbol) -> Entry:
         return self._given(state_numbers(symbol.variable, self._model.states(symbol.variable)), [symbol])

@@ -6,6 +6,7 @@ from typing import Any
 from docalc.errors import DocalcError
 from docalc.kernel.terms import (
     Addition,
+    Determinant,
     Difference,
     Event,
     Expectation,
@@ -17,7 +18,7 @@ from docalc.kernel.terms import (
     Term,
     product,
 )
-from docalc.syntax.expressions import read_expression
+from docalc.syntax.expressions import checked_determinant, read_expression
 from docalc.syntax.printer import printed
 
 _ROLES = ("outcome", "do", "given")
@@ -29,6 +30,7 @@ _KINDS = {
     Ratio: "ratio",
     Addition: "addition",
     Difference: "difference",
+    Determinant: "determinant",
 }
 
 
@@ -80,6 +82,8 @@ def read_parts(entries: list[Any]) -> list[Expr]:
                 parts.append(Sum([first, *others], body))
             elif kind == "product":
                 parts.append(product(children))
+            elif kind == "determinant":
+                parts.append(checked_determinant(Determinant(*children)))
             else:
                 left, right = children
                 parts.append({"ratio": Ratio, "addition": Addition, "difference": Difference}[kind](left, right))

@@ -133,6 +133,9 @@ class LatexPrinter(Typesetter):
     def covariance(self, word: str, names: Sequence[str], given: Sequence[str]) -> str:
         return rf"\mathrm{{{word}}}({listed(names)}" + (rf" \mid {_COMMA}{listed(given)})" if given else ")")
 
+    def determinant(self, rows: Sequence[Sequence[str]]) -> str:
+        return r"\det" + self.brackets(rf";\; {_FACTOR}".join(map(f", {_FACTOR}".join, rows)))
+
     def sum(self, symbols: Sequence[str], body: str) -> str:
         lines = _fill(listed(symbols).split(_COMMA), _SUM_WIDTH)
         groups = [lines[start : start + _SUM_ROWS] for start in range(0, len(lines), _SUM_ROWS)]

@@ -46,6 +46,8 @@ def read_problem(
     if graph.latent and (hidden := graph.latent & asked.variables()):
         verb = "are" if len(hidden) > 1 else "is"
         raise DocalcError(f"{listing(sorted(hidden))} {verb} latent. Ask about observed variables, or remove the mark.")
+    if slopes := asked.slopes():
+        raise DocalcError(f'{printed(slopes[0])} belongs to a linear model. Pass assume="linear".')
     if asked.covariances() and (asked.terms() or asked.free):
         raise DocalcError("A query is in covariances or in probabilities and means. Ask about each part on its own.")
     return problem_on(graph, asked, sources, missing, labels, assume)

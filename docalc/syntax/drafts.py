@@ -14,7 +14,9 @@ from docalc.kernel.binding import fresh
 from docalc.kernel.ranges import with_ranges
 from docalc.kernel.terms import (
     Addition,
+    Coefficient,
     Covariance,
+    Determinant,
     Difference,
     Event,
     Expectation,
@@ -23,6 +25,7 @@ from docalc.kernel.terms import (
     Number,
     Operation,
     Ratio,
+    Slope,
     Sum,
     Symbol,
     Term,
@@ -249,6 +252,24 @@ class _Builder(Transformer[Token, Any]):
 
     def variance(self, parts: list[Any]) -> Expr:
         return self.covariance([parts[0], *parts])
+
+    def slope(self, parts: list[Any]) -> Expr:
+        kind, symbols = (
+            Coefficient if parts[0].startswith(Coefficient.word) else Slope,
+            [*parts[1:3], *(parts[3] or ())],
+        )
+        names = [symbol.variable for symbol in symbols if not symbol.primes]
+        if len(set(names)) < len(symbols) or (kind is Coefficient and parts[3]):
+            raise DocalcError("Write Coef(X, Y) or Effect(X, Y | A, B), with each variable once and no primes.")
+        return kind(names[0], names[1], names[2:])
+
+    def row(self, entries: list[Expr]) -> list[Expr]:
+        return entries
+
+    def determinant(self, rows: list[list[Expr]]) -> Expr:
+        if any(len(row) != len(rows) for row in rows):
+            raise DocalcError("A determinant has as many entries in each row as it has rows: det[a, b; c, d].")
+        return Determinant(*[entry for row in rows for entry in row])
 
     def number(self, parts: list[Token]) -> Expr:
         limits.require(len(parts[0]), limits.NUMBER_DIGITS, "digits in a number")

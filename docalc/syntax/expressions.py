@@ -13,8 +13,10 @@ from docalc.kernel.binding import MOST_PARTS, map_events, substitute
 from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
     Covariance,
+    Determinant,
     Event,
     Expr,
+    Slope,
     Sum,
     Symbol,
     Term,
@@ -105,6 +107,8 @@ def _with_members(part: Expr, sets: Mapping[str, list[str]]) -> Expr:
         if named := sets.keys() & {part.left, part.right}:
             raise DocalcError(f"{min(named)} is a set of variables, so it has no one covariance.")
         return Covariance(part.left, part.right, [name for each in part.given for name in sets.get(each, [each])])
+    if isinstance(part, Slope) and part.held:
+        return Slope(part.cause, part.response, [name for each in part.held for name in sets.get(each, [each])])
     if isinstance(part, Sum):
         return Sum([member for symbol in part.symbols for member in members(symbol)], part.body)
     return type(part)(*map(listed, (part.outcome, part.do, part.given))) if isinstance(part, Term) else part
@@ -132,9 +136,16 @@ def _expanded(main: Expr, definitions: Mapping[str, Definition]) -> Expr:
         children = []
         for child in part.children:
             children.append((yield expand(child, depth + 1)))
-        return part.with_children(children)
+        return checked_determinant(part.with_children(children))
 
     return run(expand(main, 0))
+
+
+def checked_determinant(part: Expr) -> Expr:
+    """The part itself, unless it is a determinant of anything but a square of single numbers."""
+    if isinstance(part, Determinant) and (part.free or not 0 < len(part.children) == part.order**2):
+        raise DocalcError("A determinant takes a square of single numbers, such as covariances.")
+    return part
 
 
 def _require_defined(expr: Expr, definitions: Mapping[str, Definition]) -> None:
@@ -181,6 +192,9 @@ def respelled(expression: Expr, match: Callable[[str], str]) -> Expr:
             return type(node)(map(symbol, node.symbols), node.body)
         if isinstance(node, Covariance):
             return Covariance(spelling[node.left], spelling[node.right], [spelling[name] for name in node.given])
+        if isinstance(node, Slope):
+            cause, response, *held = (spelling[name] for name in node.names)
+            return type(node)(cause, response, held)
         return Value(symbol(node.symbol)) if isinstance(node, Value) else node
 
     return transform(expression, respell)

@@ -32,7 +32,7 @@ _SHOWN |= {"lbrack": "[", "rbrack": "]", "lparen": "(", "rparen": ")", "div": "/
 _SHOWN |= dict.fromkeys(["mid", "vert", "lvert", "rvert", "given"], "|")
 _SHOWN |= dict.fromkeys([*",;:> \n\t\r", "thinspace", "enspace", "medspace", "thickspace", "space"], " ")
 _SHOWN |= {"P": " P", "Prob": " P", "E": " E", "doop": "do", "Do": "do", "do": "do"}  # authors' usual macros
-_SHOWN |= {"Cov": " Cov", "cov": " Cov", "Var": " Var", "var": " Var"}
+_SHOWN |= {"Cov": " Cov", "cov": " Cov", "Var": " Var", "var": " Var", "det": " det"}
 _PLAIN = {"{": "(", "}": ")", "lbrace": "(", "rbrace": ")"} | dict.fromkeys(["wedge", "land", "cap", "&"], ",")
 _SILENT = re.compile(
     r"[!()/]|left|right|middle|[Bb]igg?[lmr]?|(no)?limits|(display|text|script)style|nonumber|notag|allowbreak"

@@ -14,6 +14,7 @@ from docalc.kernel.terms import (
     Addition,
     Additive,
     Covariance,
+    Determinant,
     Event,
     Expectation,
     Expr,
@@ -21,6 +22,7 @@ from docalc.kernel.terms import (
     Number,
     Product,
     Ratio,
+    Slope,
     Sum,
     Symbol,
     Term,
@@ -185,6 +187,8 @@ class Printer:
             return self.sum(self._listed([scope[symbol] for symbol in node.symbols]), parts[0])
         if isinstance(node, Product):
             return self.product(parts)
+        if isinstance(node, Determinant):
+            return self.determinant(node.rows(parts))
         if isinstance(node, Indicator):
             return self.indicator(self.compared(parts[0], node.relation, f"{node.bound:f}"))
         if isinstance(node, Ratio):
@@ -218,6 +222,9 @@ class Printer:
         if isinstance(node, Covariance):
             pair = [self._styled(name, False) for name in dict.fromkeys([node.left, node.right])]
             return self.covariance("Cov" if len(pair) == 2 else "Var", pair, self.variables(node.given))
+        if isinstance(node, Slope):
+            pair = [self._styled(name, False) for name in node.names[:2]]
+            return self.covariance(node.word, pair, self.variables(node.held))
         assert isinstance(node, Number)
         return f"{node.value:f}"
 
@@ -238,8 +245,10 @@ class Printer:
 
     def needs_brackets(self, parent: Expr, index: int) -> bool:
         child = parent.children[index]
+        if isinstance(parent, Determinant):
+            return False
         if isinstance(parent, Ratio):
-            return bool(child.children) and not isinstance(child, Indicator)
+            return bool(child.children) and not isinstance(child, Indicator | Determinant)
         if isinstance(parent, Additive | Indicator):
             return index == 1 and isinstance(child, Additive)
         if isinstance(child, Sum):
@@ -292,6 +301,9 @@ class Printer:
 
     def covariance(self, word: str, names: Sequence[str], given: Sequence[str]) -> str:
         return f"{word}({', '.join(names)}{' | ' * bool(given)}{', '.join(given)})"
+
+    def determinant(self, rows: Sequence[Sequence[str]]) -> str:
+        return f"det[{'; '.join(map(', '.join, rows))}]"
 
     def sum(self, symbols: Sequence[str], body: str) -> str:
         return f"Σ_{{{', '.join(symbols)}}} {body}"
