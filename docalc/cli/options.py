@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from docalc.errors import DocalcError
-from docalc.graph.graph import Graph, names_a_file, read_oriented
+from docalc.graph.graph import Graph, as_written, names_a_file, read_oriented
 from docalc.render.result import FORMATS
 from docalc.syntax.printer import STYLES
 
@@ -95,7 +95,7 @@ _style_option = click.option(
 
 
 def graph_option(required: bool = True) -> Callable[[F], F]:
-    """--graph, passed as its text or as the Graph in its file, with --transposed."""
+    """--graph, passed as its text or as the Graph in its file, with --transposed and --unroll."""
     return together(
         _input("--graph", "-g", metavar="TEXT|FILE", help=_GRAPH, required=required, callback=_graph),
         click.option(
@@ -106,11 +106,28 @@ def graph_option(required: bool = True) -> Callable[[F], F]:
             callback=lambda context, _option, flag: context.meta.update(transposed=flag),
             help="A 1 in the graph's matrix is an edge from its column to its row, as in pcalg.",
         ),
+        click.option(
+            "--unroll",
+            type=int,
+            metavar="TIMES",
+            is_eager=True,
+            expose_value=False,
+            callback=lambda context, _option, times: context.meta.update(unroll=times),
+            help="Give a graph with lags so many times, with the nodes X_0, X_1 and so on.",
+        ),
     )
 
 
 def _graph(context: click.Context, _option: object, typed: str | None) -> Graph | str | None:
-    transposed = context.meta["transposed"]
+    graph, times = _read(typed, context.meta["transposed"]), context.meta["unroll"]
+    if times is None:
+        return graph
+    if graph is None:
+        raise DocalcError("--unroll goes with --graph.")
+    return as_written(graph).unroll(times)
+
+
+def _read(typed: str | None, transposed: bool) -> Graph | str | None:
     if not (typed and names_a_file(typed)):
         if transposed:
             raise DocalcError("--transposed goes with a --graph that is the file of an adjacency matrix.")

@@ -12,15 +12,16 @@ from lark import Token, Transformer
 
 from docalc import limits
 from docalc.errors import DocalcError, unknown_name
+from docalc.graph.lags import confounding_label, read_lags
 from docalc.kernel.graph import Edge
 from docalc.kernel.recursion import Recursion, run
 from docalc.syntax.grammars import Syntax, quote, unquote
 
-MARKS = ("latent", "exposure", "outcome", "adjusted", "selected")
+MARKS = ("latent", "exposure", "outcome", "adjusted", "selected", "static")
 EDGES = {"->": "directed", "<->": "bidirected", "--": "undirected"}
 _LATENT = ("latent", "unobserved", "unmeasured", "hidden")
 MARK_WORDS = {mark: mark for mark in MARKS} | dict.fromkeys(_LATENT, "latent")
-_SPELLINGS = MARK_WORDS | {mark[0]: mark for mark in MARKS} | {f"is_{word}": "latent" for word in _LATENT}
+_SPELLINGS = MARK_WORDS | {mark[0]: mark for mark in reversed(MARKS)} | {f"is_{word}": "latent" for word in _LATENT}
 _SPELLINGS |= {"u": "latent", "source": "exposure", "target": "outcome"}
 _OBSERVED = ("observed", "is_observed", "observable", "measured")
 _FALSE = ("0", "0.0", "false", "f", "no", "n")
@@ -31,7 +32,9 @@ ARROWS = {"↔": "<->", "⟷": "<->", "→": "->", "⟶": "->", "←": "<-", "�
 EDGE_KINDS = {symbol: symbol for symbol in ("->", "<-", "<->", "--")} | ARROWS
 EDGE_KINDS |= {"directed": "->", "bidirected": "<->", "undirected": "--", "-->": "->", "<--": "<-", "---": "--"}
 KIND_KEYS = ("edge", "type", "kind", "edge_type")
+EDGE_KEYS = ("lag", "absent")
 _EDGE_WORDS = ("bidirected", "undirected")
+_NEAR_MISSES = ("lags", "delay", "absent_if", "absent_when", "context", "contexts", "present")
 _DIRECTIONS = ("forward", "back", "both", "none")
 _GRAPH_OPTIONS = ("bb", "label", "layout", "rankdir", "rank", "splines", "overlap", "nodesep", "ranksep", "size")
 _HEADERS = ("dag", "pdag", "cpdag", "admg", "mag", "pag", "graph", "digraph", "flowchart", "edges")
@@ -48,21 +51,38 @@ class Description:
     nodes: dict[str, Attributes] = field(default_factory=dict)
     edges: dict[str, list[Edge]] = field(default_factory=lambda: {symbol: [] for symbol in EDGES})
     is_pattern: bool = False
+    absent: list[tuple[Edge, str]] = field(default_factory=list)
+    lagged: list[tuple[str, str, str, int, str]] = field(default_factory=list)  # the fields of `Lagged`
 
     def declare(self, name: str, attributes: Attributes) -> None:
         """A later value replaces an earlier one, as a node's own does DOT's default."""
         for key, value in attributes.items():
+            if key == "absent":
+                raise DocalcError(f'absent stands after the node {name}. Put it after an edge: U -> Y [absent="A=1"].')
             if value is None and key not in _SPELLINGS:
                 raise unknown_name(key, MARKS, "mark", "dagitty's syntax")
         self.nodes.setdefault(name, {}).update(attributes)
 
-    def join(self, edge: str, one: Collection[str], other: Collection[str]) -> None:
+    def join(self, edge: str, one: Collection[str], other: Collection[str], given: Attributes | None = None) -> None:
         if "@" in edge:
             raise DocalcError(_PAG.format("PAG"))
         if edge == "<-":
             edge, one, other = "->", other, one
         limits.require(len(self.edges[edge]) + len(one) * len(other), limits.GRAPH_EDGES, "edges")
+        if given and any(given.get(key) for key in EDGE_KEYS):
+            return self._join_with(edge, [*product(one, other)], *(_filled(given, key) for key in EDGE_KEYS))
         self.edges[edge] += product(one, other)
+
+    def _join_with(self, edge: str, pairs: list[Edge], lags: str, label: str) -> None:
+        if label and edge != "->" and pairs:
+            raise confounding_label(*pairs[0])
+        for lag in set(read_lags(lags or "0")):
+            if lag:
+                limits.require(len(self.lagged) + len(pairs), limits.GRAPH_EDGES, "edges")
+                self.lagged += [(tail, edge, head, lag, label) for tail, head in pairs]
+            else:
+                self.edges[edge] += pairs
+                self.absent += [(pair, label) for pair in pairs if label]
 
     def require_declared(self, owner: str) -> None:
         """For a syntax that lists its nodes, where any other name in an edge is a slip."""
@@ -74,6 +94,8 @@ class Description:
         if names := labels(self.nodes):
             self.nodes = {names[node]: attributes for node, attributes in self.nodes.items()}
             self.edges = {edge: [(names[a], names[b]) for a, b in pairs] for edge, pairs in self.edges.items()}
+            self.absent = [((names[a], names[b]), label) for (a, b), label in self.absent]
+            self.lagged = [(names[a], edge, names[b], lag, label) for a, edge, b, lag, label in self.lagged]
 
     def keywords(self) -> dict[str, Any]:
         """The same, as the keywords that build a graph."""
@@ -82,7 +104,12 @@ class Description:
         edges = {kind: self.edges[symbol] for symbol, kind in EDGES.items()}
         places = {name: place for name, given in self.nodes.items() if (place := given.get("pos"))}
         states = {name: listed for name, given in self.nodes.items() if (listed := given.get("states")) is not None}
+        absent: dict[Edge, str] = {}
+        for edge, label in self.absent:
+            absent[edge] = f"{absent[edge].rstrip('; ')};{label}" if edge in absent else label
         return {
+            "absent": absent,
+            "lagged": self.lagged,
             "nodes": list(self.nodes),
             "positions": places,
             "states": states,
@@ -90,6 +117,11 @@ class Description:
             **edges,
             **marks,
         }
+
+
+def _filled(attributes: Attributes, key: str) -> str:
+    value = attributes.get(key) or ""
+    return "" if value.lower() in _UNSET else value
 
 
 def is_set(attributes: Attributes, key: str) -> bool:
@@ -283,7 +315,7 @@ def _refuse_unread_edges(text: str, statements: list[_Statement], found: Descrip
         for _, other in _on_one_line(text, statements):
             if not (other.after or other.attributes) and other.keyword in _VERBS:
                 raise DocalcError(f"{other.first} follows a name like an arrow. Write A -> B, or put ; before it.")
-    if any(found.edges.values()):
+    if any(found.edges.values()) or found.lagged:
         _refuse_stray_words(text, statements, found, has_header)
         return
     lone = Counter(str(each.first) for each in statements if each.first and not each.attributes)
@@ -312,7 +344,7 @@ def _refuse_stray_words(text: str, statements: list[_Statement], found: Descript
 
 
 def _has_edge(found: Description, name: str) -> bool:
-    return name in chain(*chain(*found.edges.values()))
+    return name in chain(*chain(*found.edges.values()), *found.lagged)
 
 
 def _with_node_lists(group: list[_Statement]) -> list[_Statement]:
@@ -336,11 +368,14 @@ def _with_node_lists(group: list[_Statement]) -> list[_Statement]:
 def _join(found: Description, edges: list[str], ends: list[dict[str, None]], attributes: Attributes) -> None:
     if marks := [key for key in attributes if key in MARKS]:
         raise DocalcError(f"[{marks[0]}] stands after an edge. Give the node its own statement: U [{marks[0]}].")
+    for key in attributes:
+        if key in _NEAR_MISSES or (key in EDGE_KEYS and attributes[key] is None):
+            raise DocalcError(f'[{key}] after an edge is not read. Write [lag=1], or [absent="A=1"].')
     if words := [key for key, value in attributes.items() if value is None and key not in _EDGE_WORDS]:
         raise DocalcError(f"[{words[0]}] after an edge has no meaning. Remove it, and write <-> for confounding.")
     if "invis" not in (attributes.get("style") or ""):  # Such edges only steer DOT's layout.
         for edge, one, other in zip(edges, ends, ends[1:], strict=False):
-            found.join(edge_kind(edge, attributes), one, other)
+            found.join(edge_kind(edge, attributes), one, other, attributes)
 
 
 def text(graph: Description) -> str:
@@ -365,6 +400,16 @@ def _written(graph: Description, kind: str, names: Mapping[str, str], mark: str,
             mark.format(key) if value is None else f"{key}={quote(value, always=True)}" for key, value in given.items()
         ]
         lines.append(names[name] + (f" [{','.join(attributes)}]" if attributes else ""))
+
+    def line(one: str, symbol: str, other: str, lag: int, label: str) -> str:
+        plain = edges[symbol].format(names[one], names[other])
+        if not (lag or label):
+            return plain
+        given = ",".join([f"lag={lag}"] * bool(lag) + [f"absent={quote(label, always=True)}"] * bool(label))
+        return f"{plain[:-1]},{given}]" if plain.endswith("]") else f"{plain} [{given}]"
+
+    labelled = dict(graph.absent)
     for symbol, pairs in graph.edges.items():
-        lines += [edges[symbol].format(names[one], names[other]) for one, other in pairs]
+        lines += [line(a, symbol, b, 0, labelled.get((a, b), "") if symbol == "->" else "") for a, b in pairs]
+    lines += [line(*each) for each in graph.lagged]
     return "\n".join([*lines, "}"])

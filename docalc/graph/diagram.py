@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Self
 
 from docalc import limits
 from docalc.errors import DocalcError, listing, match_name, visible
-from docalc.graph import dagitty
+from docalc.graph import contexts, dagitty, lags
 from docalc.kernel.bits import Nodes, members
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import Admg, Edge, MixedGraph, as_bitsets, numbered
@@ -34,6 +34,8 @@ class Diagram(MixedGraph):
     outcome: frozenset[str]
     adjusted: frozenset[str]
     selected: frozenset[str]
+    static: frozenset[str]  # the nodes that do not change over time
+    lagged: tuple[lags.Lagged, ...] = ()
     positions: Mapping[str, tuple[float, float]]
     _admg: Admg
     _parse = staticmethod(dagitty.parse)
@@ -51,12 +53,17 @@ class Diagram(MixedGraph):
         outcome: Names = (),
         adjusted: Names = (),
         selected: Names = (),
+        static: Names = (),
+        lagged: Iterable[Sequence[Any]] = (),
+        absent: Mapping[Edge, contexts.Written] | None = None,
         positions: Mapping[str, tuple[float, float]] | None = None,
         states: Mapping[str, str | Iterable[object]] | None = None,
         is_pattern: bool = False,
     ) -> None:
         if not isinstance(states, Mapping | None):
             raise DocalcError('States map names to lists of labels, as in {"X": [0, 1]}.')
+        if not isinstance(absent, Mapping | None):
+            raise DocalcError('absent maps edges to their contexts, as in {("U", "Y"): "A=1"}.')
         if not isinstance(text, str):
             raise DocalcError('Graph takes text such as "X -> Y", or directed=[("X", "Y")]. Graph.read opens a file.')
         if not isinstance(positions, Mapping | None):
@@ -64,10 +71,12 @@ class Diagram(MixedGraph):
         written = (self._parse(text) if text else dagitty.Description()).keywords()
         pairs = zip(dagitty.EDGES.items(), (directed, bidirected, undirected), strict=True)
         edges = {symbol: _pairs(given) + written[kind] for (symbol, kind), given in pairs}
-        marked = zip(dagitty.MARKS, (latent, exposure, outcome, adjusted, selected), strict=True)
+        marked = zip(dagitty.MARKS, (latent, exposure, outcome, adjusted, selected, static), strict=True)
         marks = {mark: (*as_names(names), *written[mark]) for mark, names in marked}
         declared, places = (*as_names(nodes), *written["nodes"]), {**written["positions"], **(positions or {})}
         is_pattern = is_pattern or written["is_pattern"]
+        if later := lags.as_lagged(lagged) + lags.as_lagged(written["lagged"]) if lagged or written["lagged"] else []:
+            declared += tuple(end for each in later for end in (each.tail, each.head))
         names, cycle = _names(declared, edges), list[str]()
         try:
             admg = numbered(names, edges["->"], edges["<->"])
@@ -94,6 +103,13 @@ class Diagram(MixedGraph):
                 {match_name(name, admg.number): _position(name, place) for name, place in places.items()}
             ),
         )
+        if labels := [*written["absent"].items(), *(absent or {}).items()]:
+            arrows = edges["->"] + [(each.tail, each.head) for each in later if each.edge == "->"]
+            vars(self)["absent"] = MappingProxyType(contexts.read_labels(labels, edges["->"], arrows, self.states))
+        if later:
+            vars(self)["lagged"] = lags.checked(later, edges["->"], self.static, self.states)
+        if (labels or later) and self.is_pattern:
+            raise DocalcError("Contexts and lags need a DAG. Orient each edge --, and leave out the word pdag.")
 
     @cached_property
     def directed(self) -> tuple[Edge, ...]:
@@ -127,14 +143,29 @@ class Diagram(MixedGraph):
         return self._admg if self.cycle else self.admg
 
     def acyclic(self) -> Self:
-        """The graph itself. Raises DocalcError if it has a cycle.
+        """The graph itself. Raises DocalcError if it has a cycle, or lags that are not unrolled.
 
         >>> dc.Graph("X -> Y").acyclic().nodes
         ('X', 'Y')
         """
+        if self.lagged:
+            raise lags.not_unrolled(self.lagged[0])
         if self.cycle:
             raise _cyclic(self.cycle)
         return self
+
+    def unroll(self, times: int) -> Self:
+        """The graph with a copy of each node for each time, `X_0` to `X_{times - 1}`. A static node stays one node.
+
+        Args:
+            times: How many times there are. Nothing happens before the first.
+
+        >>> dc.Graph("Load -> Dose; Dose -> Load [lag=1]").unroll(2).directed
+        (('Load_0', 'Dose_0'), ('Dose_0', 'Load_1'), ('Load_1', 'Dose_1'))
+        """
+        if self.is_pattern:
+            raise DocalcError("Only a DAG can be unrolled. Orient each edge --, and leave out the word pdag.")
+        return type(self)(**lags.unrolled(self._parts(), dagitty.MARKS, times))
 
     def name(self, typed: str) -> str:
         """The node that a user means, matching letter case where only one fits.
@@ -186,7 +217,7 @@ class Diagram(MixedGraph):
         >>> dc.Graph("X -> M -> Y").parents("Y")
         ('M',)
         """
-        return self._admg.named(self._admg.parents_of(self.mask(names)))
+        return self._admg.named(self._at_one_time.parents_of(self.mask(names)))
 
     def children(self, names: Names) -> tuple[str, ...]:
         """The nodes with a directed edge from one of these.
@@ -197,7 +228,11 @@ class Diagram(MixedGraph):
         >>> dc.Graph("X -> M -> Y").children("X")
         ('M',)
         """
-        return self._admg.named(self._admg.children_of(self.mask(names)))
+        return self._admg.named(self._at_one_time.children_of(self.mask(names)))
+
+    @property
+    def _at_one_time(self) -> Admg:
+        return self.admg if self.lagged else self._admg
 
     def ancestors(self, names: Names) -> tuple[str, ...]:
         """The nodes themselves and all with a directed path to one of them.
@@ -242,7 +277,16 @@ class Diagram(MixedGraph):
         small = project(self.admg, self.mask(self.observed if keep is None else keep))
         if small is self._admg:
             return self
+        # Where hidden nodes carry the tail's effect too, the edge stands for more than the one that was labelled.
+        admg = self._admg
+        hidden = admg.nodes & ~admg.mask(small.names) if self.absent else 0
+        direct = {
+            (tail, head): label
+            for (tail, head), label in self.absent.items()
+            if not admg.children[admg.number[tail]] & hidden & admg.ancestors(admg.mask([head]), hidden)
+        }
         return self.replace(
+            absent=contexts.surviving(direct, filter(set(small.names).issuperset, self.directed)) if direct else None,
             nodes=small.names,
             directed=[(a, b) for a, ends in zip(small.names, small.children, strict=True) for b in small.named(ends)],
             bidirected=[(a, b) for a, ends in zip(small.names, small.siblings, strict=True) for b in small.named(ends)],
@@ -268,7 +312,7 @@ class Diagram(MixedGraph):
         )
 
     def replace(self, **parts: Any) -> Self:
-        """A changed copy.
+        """A changed copy. A context goes with its edge, and with the edge from a variable that it names.
 
         Args:
             **parts: Other values for some of the constructor's keywords.
@@ -276,18 +320,23 @@ class Diagram(MixedGraph):
         >>> dc.Graph("U -> Y").replace(latent="U").observed
         ('Y',)
         """
+        if self.absent and "directed" in parts and "absent" not in parts and not self.lagged:
+            directed = _pairs(parts["directed"])
+            parts |= {"directed": directed, "absent": contexts.surviving(self.absent, directed)}
         return type(self)(**self._parts() | parts)
 
     def _parts(self) -> dict[str, Any]:
-        keywords = ("nodes", *dagitty.EDGES.values(), *dagitty.MARKS)
+        keywords = ("nodes", "lagged", *dagitty.EDGES.values(), *dagitty.MARKS)
         return {keyword: getattr(self, keyword) for keyword in keywords} | {
             "positions": dict(self.positions),
             "states": dict(self.states),
+            "absent": dict(self.absent),
         }
 
     @cached_property
     def _identity(self) -> tuple[Any, ...]:
         parts = self._parts() | {"positions": None, "states": frozenset(self.states.items())}
+        parts["absent"] = tuple(self.absent.items())
         return tuple(parts.values())
 
     def __eq__(self, other: object) -> bool:
@@ -321,7 +370,9 @@ def describe(graph: Diagram) -> dagitty.Description:
     for name, states in graph.states.items():
         nodes[name]["states"] = ",".join(states)
     edges = {symbol: list(getattr(graph, kind)) for symbol, kind in dagitty.EDGES.items()}
-    return dagitty.Description(nodes, edges, graph.is_pattern)
+    absent = [(edge, contexts.label_text(label)) for edge, label in graph.absent.items()]
+    lagged = [(*each[:4], contexts.label_text(each.absent)) for each in graph.lagged]
+    return dagitty.Description(nodes, edges, graph.is_pattern, absent=absent, lagged=lagged)
 
 
 def as_names(names: Names) -> tuple[str, ...]:
@@ -334,7 +385,8 @@ def as_names(names: Names) -> tuple[str, ...]:
 
 def _cyclic(cycle: Sequence[str]) -> DocalcError:
     return DocalcError(
-        f"The graph has a cycle: {' -> '.join(cycle)}. Remove an edge, or give each time its own variable."
+        f"The graph has a cycle: {' -> '.join(cycle)}. Remove an edge, or give each time its own variable:"
+        f" write {cycle[-2]} -> {cycle[-1]} [lag=1], and unroll the graph."
         ' Feedback in a linear model is allowed with assume="linear" (--assume linear).'
     )
 

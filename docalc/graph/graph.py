@@ -28,6 +28,9 @@ class Graph(Diagram):
         outcome: Their default outcomes.
         adjusted: The nodes that every adjustment set holds.
         selected: The nodes on which the data are conditioned.
+        static: The nodes that stay one node when the graph is unrolled.
+        lagged: Edges into a later time, each as its tail, "->" or "<->", its head and its lag.
+        absent: For some directed edges, the contexts in which they have no effect, as in {("U", "Y"): "A=1"}.
         positions: Where to draw nodes, as a pair of numbers for each name.
         states: For some variables, the labels of all their states.
         is_pattern: Whether the graph stands for a Markov equivalence class, even with no undirected edge.
@@ -52,7 +55,7 @@ class Graph(Diagram):
         return cls._from_diagram(endings.read_graph(path, transposed))
 
     def write(self, path: File) -> None:
-        """Save the graph, unless the format would lose a name, an edge, a mark or declared states.
+        """Save the graph, unless the format would lose a name, an edge, a mark, a label or declared states.
 
         Args:
             path: The file. Its ending names the format, and ".gz" may follow.
@@ -187,13 +190,17 @@ class Graph(Diagram):
 GraphLike = Graph | str | PathLike[str]
 
 
-def as_graph(graph: GraphLike, cyclic: bool = False) -> Graph:
-    """A graph from what a user may pass for one: a Graph, a file, or text. Only a `cyclic` one may have a cycle."""
+def as_written(graph: GraphLike) -> Graph:
+    """A graph from what a user may pass for one: a Graph, a file, or text."""
     if isinstance(graph, PathLike) or (isinstance(graph, str) and names_a_file(graph)):
-        graph = Graph.read(graph)
-    elif not isinstance(graph, Graph):
-        graph = Graph(graph)
-    return graph if cyclic else graph.acyclic()
+        return Graph.read(graph)
+    return graph if isinstance(graph, Graph) else Graph(graph)
+
+
+def as_graph(graph: GraphLike, cyclic: bool = False) -> Graph:
+    """A graph to reason about, which has no lags. Only a `cyclic` one may have a cycle."""
+    graph = as_written(graph)
+    return graph if cyclic and not graph.lagged else graph.acyclic()
 
 
 def read_oriented(path: File, transposed: bool) -> tuple[Graph, bool]:

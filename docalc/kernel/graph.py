@@ -9,12 +9,15 @@ from docalc.kernel.bits import Nodes, closure, first, members, neighbours
 from docalc.kernel.errors import Rejected, require
 
 Edge = tuple[str, str]
+Context = tuple[tuple[str, str], ...]  # some variables, each with a state
+Label = tuple[Context, ...]  # the contexts in each of which an edge has no effect
 
 
 class MixedGraph:
     """`edges` lists the pairs of nodes under the marks at their two ends: "->", "<->" or "--"."""
 
     states: Mapping[str, tuple[str, ...]] = MappingProxyType({})  # of the variables for which they are declared
+    absent: Mapping[Edge, Label] = MappingProxyType({})  # of the directed edges that have one
 
     def __init__(self, nodes: Collection[str], edges: Mapping[str, Sequence[Edge]], latent: Iterable[str] = ()) -> None:
         self.nodes, self.edges, self.latent = nodes, edges, frozenset(latent)

@@ -18,6 +18,7 @@ from docalc.syntax.grammars import quote, skeleton
 
 Labels = Callable[[str], Collection[str]]  # the labels that data or a network have for a variable
 _HAT = "\u0302"
+_TIMES = re.compile(r"(.+)_([0-9]{1,9})\.\.(?:\1_)?([0-9]{1,9})")
 _MOST_UNSEPARATED = 4  # letters in a subscript such as that of Y_{xz}
 
 
@@ -103,9 +104,13 @@ class Vocabulary:
             do = [part for event in (*term.do, *hatted.values()) for part in self._settings(event)]
             if any(event.world for event in do):
                 raise DocalcError("do(...) takes no subscripts. Write a nested counterfactual as Y_{X=1, M_{X=0}}.")
-            return type(term)(
-                map(self._event, term.outcome), do, [self._event(e) for e in term.given if e not in hatted]
+            outcome, given = (
+                [self._event(each) for event in events for each in self._over_time(event)]
+                for events in (term.outcome, [event for event in term.given if event not in hatted])
             )
+            if type(term) is Expectation and len(outcome) > 1:
+                raise DocalcError(f"E[...] takes one variable, and {term.outcome[0].variable} is several.")
+            return type(term)(outcome, do, given)
 
         return transform(expr, read)
 
@@ -141,12 +146,24 @@ class Vocabulary:
 
     def _settings(self, event: Event) -> Iterator[Event]:
         """The events that one entry of a subscript stands for, as the x and z of Y_{xz}."""
+        if (times := self._over_time(event)) != [event]:
+            yield from (setting for each in times for setting in self._settings(each))
+            return
         *first, last = self._letters(event.variable) or [event.variable]
         yield from map(plain, first)
         found = self._event(_renamed(event, last))
         if found.world and found.value not in (None, Symbol(found.variable)):
             raise DocalcError("A nested counterfactual takes no value or prime. Write Y_{X=1, M_{X=0}}.")
         yield found._replace(value=None if found.world else found.value or Symbol(found.variable))
+
+    def _over_time(self, event: Event) -> list[Event]:
+        """The event at each time of a range such as Dose_0..2 or Dose_0..Dose_2, with both ends."""
+        if self._knows(event.variable) or not (found := _TIMES.fullmatch(event.variable)):
+            return [event]
+        stem, first, last = found[1], int(found[2]), int(found[3])
+        if first > last:
+            raise DocalcError(f"The range {event.variable} runs backwards. Write {stem}_{last}..{first}.")
+        return [_renamed(event, self.name(f"{stem}_{time}")) for time in range(first, last + 1)]
 
     def _letters(self, typed: str) -> list[str]:
         """One name, or a few one-letter names with no commas between them, or neither."""
@@ -176,6 +193,8 @@ class Vocabulary:
                 f" For a state of {name}, write {name}={numbered[2]}. For a potential outcome, name the treatment, as"
                 f" in Y_{{X={numbered[2]}}}."
             )
+        if first := self.find(f"{typed}_0"):
+            return f" Name a time, as in {first}, or a range of times, as in {first}..2."
         if re.fullmatch("E(_.*)?", typed):
             return " E[...] takes one variable and no subscript. Write a mean over Z as Σ_z ... P(z)."
         if typed.lower() in ("cov", "var"):

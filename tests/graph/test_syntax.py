@@ -35,7 +35,7 @@ def test_spellings_of_one_graph(text):
 def test_marks_and_their_short_forms():
     graph = dc.Graph('A [e] B [target, pos="1,-2"] {C D} [u] E [a; s] F [latent=false] G [Latent]')
     marks = [sorted(getattr(graph, mark)) for mark in dagitty.MARKS]
-    assert marks == [["C", "D", "G"], ["A"], ["B"], ["E"], ["E"]]
+    assert marks == [["C", "D", "G"], ["A"], ["B"], ["E"], ["E"], []]
     assert graph.positions == {"B": (1, -2)}
     assert dc.Graph("digraph { A; { node [latent=true] A; U } V }").latent == {"U"}
 

@@ -1,16 +1,19 @@
 """Graphs as SVG. A picture has no ids and no style sheet, so any number of them can share a page."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from html import escape
 
 from docalc import limits
 from docalc.errors import DocalcError
+from docalc.graph.contexts import label_text
 from docalc.graph.dagitty import EDGES, MARKS
 from docalc.graph.diagram import Diagram, Names, as_names
 from docalc.graph.drawing.curves import Curve, Router, backwards, halfway, leaving
-from docalc.graph.drawing.geometry import Box, bounds
+from docalc.graph.drawing.geometry import Box, Grid, bounds
 from docalc.graph.drawing.layout import place
+from docalc.graph.lags import not_unrolled
+from docalc.kernel.graph import Edge
 from docalc.text import printable, text_width
 
 MOST_NODES = 3_000
@@ -20,7 +23,7 @@ MOST_EDGES = 10_000
 _INK, _LINE, _PAPER, _CUT, _STRESS = "#1c2128", "#737c87", "#ffffff", "#d9534f", "#d97a00"
 _TINTS = {"exposure": ("#dcf2dd", "#35914a"), "outcome": ("#dceafb", "#3b7fd0"), "selected": ("#eadff7", "#9468cf")}
 _HIGHLIGHTS = ("#b5e3e8", "#f6c6dc", "#ffd98a")
-_FONT, _LEADING, _HEAD = 14, 16, 9
+_FONT, _NOTE_FONT, _LEADING, _HEAD = 14, 10, 16, 9
 
 Link = tuple[str, str, str]  # two names, and between them "->", "<->" or "--"
 
@@ -29,6 +32,8 @@ class Drawing:
     """A graph laid out once, to be drawn under different marks. It may be `room` pixels wide to avoid being tall."""
 
     def __init__(self, graph: Diagram, room: float = 0) -> None:
+        if graph.lagged:
+            raise not_unrolled(graph.lagged[0])
         way_out = "Draw a part, such as graph.project(names)."
         limits.require(len(graph.nodes), MOST_NODES, "nodes to draw", way_out)
         links = [(a, "->", b) for a, b in graph.directed] + [(a, "--", b) for a, b in graph.undirected]
@@ -41,6 +46,8 @@ class Drawing:
         opposed = {(b, "->", a) for a, b in graph.directed}
         self.curves = {link: router.route(link[0], link[2], link[1] == "<->", link in opposed) for link in links}
         points = [piece.at(t / 8) for curve in self.curves.values() for piece in curve for t in range(1, 8)]
+        self._notes = dict(self._edge_notes())
+        points += [corner for _, box in self._notes.values() for corner in box.corners()]
         low, high = bounds(points + [corner for box in self.boxes.values() for corner in box.corners()])
         self._origin, self.size = low - 8 - 8j, high - low + 16 + 16j
 
@@ -52,6 +59,7 @@ class Drawing:
         given: Names = (),
         highlight: Iterable[Names] = (),
         stressed: Iterable[Link] = (),
+        absent: Collection[Edge] = (),
     ) -> str:
         into, out_of, boxed = self._names(over), self._names(under), self._names(given)
         groups = [highlight] if isinstance(highlight, str) else highlight
@@ -65,7 +73,9 @@ class Drawing:
         for link in sorted(self.curves, key=bold.__contains__):
             a, edge, b = link
             cut = (b in into or a in out_of) if edge == "->" else edge == "<->" and (a in into or b in into)
+            cut = cut or (edge == "->" and (a, b) in absent)
             edges.append(_edge(edge, self.curves[link], boxes[a], boxes[b], cut, link in bold))
+        edges += [_note(*note, edge in absent) for edge, note in self._notes.items()]
         nodes = [self._node(name, boxes[name], name in boxed, fills.get(name)) for name in self.graph.nodes]
         width, height = round(self.size.real), round(self.size.imag)
         return "\n".join(
@@ -79,6 +89,20 @@ class Drawing:
                 "</g></svg>",
             ]
         )
+
+    def _edge_notes(self) -> Iterator[tuple[Edge, tuple[str, Box]]]:
+        """Each label, at the place beside its edge that is farthest from the nodes and from the other labels."""
+        taken = Grid(self.boxes.values())
+        for (tail, head), label in self.graph.absent.items():
+            text = f"unless {printable(label_text(label))}"
+            size = Box(0j, text_width(_cut_short(text)) * _NOTE_FONT + 4, _NOTE_FONT + 3, 3)
+            curve = self.curves[tail, "->", head]
+            spots = [piece.at(t) for piece in curve[len(curve) // 2 :][:1] for t in (0.5, 0.4, 0.6, 0.3, 0.7)]
+            sides = [-11j, 11j, size.width / 2 + 7, -size.width / 2 - 7]
+            boxes = [size._replace(centre=spot + side) for spot in spots for side in sides]
+            clear = [box for box in boxes if min([box.distance(spot) for spot in spots]) > 0] + boxes
+            taken.add(box := next((box for box in clear if taken.has_room(box, 1)), clear[0]))
+            yield (tail, head), (text, box)
 
     def _names(self, names: Names) -> set[str]:
         return set(map(self.graph.name, as_names(names)))
@@ -124,6 +148,18 @@ def _label(name: str) -> list[str]:
                 lines.append("")
             lines[-1] += piece
     return [line.strip() for line in lines]
+
+
+def _cut_short(text: str) -> str:
+    return text if len(text) < 32 else f"{text[:30]}…"
+
+
+def _note(text: str, box: Box, holds: bool) -> str:
+    return (
+        f'<g class="dc-label"><title>{escape(text)}</title><text x="{box.centre.real:.1f}" '
+        f'y="{box.centre.imag + _NOTE_FONT * 0.35:.1f}" font-size="{_NOTE_FONT}" stroke="none" '
+        f'fill="{_CUT if holds else _LINE}">{escape(_cut_short(text))}</text></g>'
+    )
 
 
 def _shape(lines: list[str]) -> Box:

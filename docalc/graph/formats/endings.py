@@ -47,7 +47,7 @@ def read_graph(file: File, transposed: bool = False) -> Diagram:
         graph = read(text)
     if not graph.nodes:
         raise DocalcError(f"{file}: The file names no node. Export the graph again.")
-    if read is _read_text and not (any(graph.edges.values()) or any(sign in text for sign in "{[;:~@")):
+    if read is _read_text and not (any(graph.edges.values()) or graph.lagged or any(sign in text for sign in "{[;:~@")):
         raise DocalcError(f"{file}: The file has no edge. Write each as A -> B, or name a list of pairs *.edges.")
     if not transposed:
         return graph
@@ -80,4 +80,6 @@ def _lost(graph: Diagram, copy: Diagram) -> str:
     for mark in dagitty.MARKS:
         lost += [f"{name} [{mark}]" for name in sorted(getattr(graph, mark) - getattr(copy, mark))]
     lost += [f"the states of {name}" for name in graph.states if graph.states[name] != copy.states.get(name)]
+    lost += [f"the label of {a} -> {b}" for (a, b), label in graph.absent.items() if label != copy.absent.get((a, b))]
+    lost += map(str, sorted(set(graph.lagged) - set(copy.lagged)))
     return listing(lost) or "two edges between the same nodes"

@@ -7,7 +7,7 @@ from docalc.graph.dagitty import MARK_WORDS, Description
 from docalc.syntax.grammars import Syntax
 
 _WORDS = {"ID": "a name", "LINK": "a link (-->, <-->, ---)", "_END": "a line end", "_HEADER": "'flowchart'"}
-_WORDS |= dict.fromkeys(["SHAPE", "SUBGRAPH", "_CLASS", "_LOOKS", "_LINK_TEXT"], "")
+_WORDS |= dict.fromkeys(["SHAPE", "SUBGRAPH", "_CLASS", "_LOOKS", "LINK_TEXT"], "")
 _SYNTAX = Syntax("mermaid", None, _WORDS, noun="flowchart")
 
 
@@ -29,6 +29,8 @@ def parse(text: str) -> Description:
         if (name := statement.children[0].removeprefix("subgraph").partition("[")[0].strip()) in found.nodes:
             raise DocalcError(f"{name} is a subgraph, and so no variable. Link the nodes in it, as in A & B --> C.")
     for link in tree.find_data("link"):
+        if written := re.search(r"(?i)\b(lag|absent)\s*=", "".join(map(str, link.children))):
+            raise DocalcError(f"A link's text is only shown. Write the graph as A -> B [{written[1].lower()}=...].")
         # Mermaid shows U as the link's text in X <-- U --> Y, which people type for a common cause.
         caption = str(link.children[0]).strip("<>-=. ")
         if caption in found.nodes or (caption and link.children[0].startswith("<")):

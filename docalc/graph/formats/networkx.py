@@ -10,7 +10,9 @@ from typing import Any, Literal
 
 from docalc.errors import DocalcError
 from docalc.graph import dagitty
+from docalc.graph.contexts import label_text
 from docalc.graph.diagram import Diagram
+from docalc.graph.lags import not_unrolled
 
 Language = Literal["GML", "GraphML"]
 
@@ -18,12 +20,15 @@ Language = Literal["GML", "GraphML"]
 def to_networkx(graph: Diagram) -> Any:
     import networkx as nx
 
+    if graph.lagged:
+        raise not_unrolled(graph.lagged[0])
     digraph = nx.DiGraph()
     for name in graph.nodes:
         digraph.add_node(name, **{mark: True for mark in dagitty.MARKS if name in getattr(graph, mark)})
     nx.set_node_attributes(digraph, dict(graph.positions), "pos")
     nx.set_node_attributes(digraph, dict(graph.states), "states")
     digraph.add_edges_from(graph.directed)
+    nx.set_edge_attributes(digraph, {edge: label_text(label) for edge, label in graph.absent.items()}, "absent")
     for one, other in graph.undirected:
         if digraph.has_edge(one, other) or digraph.has_edge(other, one):
             raise DocalcError(f"{one} and {other} have both a directed and an undirected edge. Remove one.")
@@ -67,14 +72,15 @@ def _description(source: Any, names: Mapping[Any, str]) -> dagitty.Description:
     stand_ins = {node for node in flagged if not source.pred[node] and len(source.succ[node]) == 2}
     for node, attributes in nodes.items():
         if node in stand_ins:
-            found.join("<->", *([names[end]] for end in source.succ[node]))
+            one, other = source.succ[node]
+            found.join("<->", [names[one]], [names[other]])
         else:
             found.declare(names[node], attributes)
     for one, other, given in source.edges(data=True):
         if one not in stand_ins:
             arrow = "->" if source.is_directed() else "--"
-            kind = dagitty.edge_kind(arrow, _attributes(source, "edge_default", given))
-            found.join(kind, [names[one]], [names[other]])
+            attributes = _attributes(source, "edge_default", given)
+            found.join(dagitty.edge_kind(arrow, attributes), [names[one]], [names[other]], attributes)
     return found
 
 
@@ -88,7 +94,9 @@ def _attributes(source: Any, defaults: str, given: Mapping[Any, Any]) -> dagitty
             if any("," in str(item) for item in listed):
                 raise DocalcError(f"The attribute {key} is {listed!r}. Its items must hold no comma.")
             merged[key] = ",".join(map(str, listed))
-    return {str(key).lower(): str(value).strip('"') for key, value in merged.items() if value is not None}
+    texts = {str(key).lower(): str(value) for key, value in merged.items() if value is not None}
+    # pydot leaves the quotes on. A label may begin or end with quotes of its own.
+    return {key: text if key == "absent" and '"' in text[1:-1] else text.strip('"') for key, text in texts.items()}
 
 
 def write(graph: Diagram, language: Language) -> str:

@@ -35,6 +35,7 @@ def from_pgmpy(peer: Any) -> Diagram:
         nodes=name.values(),
         directed=[(a, b) for a, b, both in edges if not both],
         bidirected=[(a, b) for a, b, both in edges if both],
+        absent={(name[a], name[b]): label for a, b, label in peer.edges(data="absent") if label},
         states={name[node]: states for node, states in peer.nodes(data="states") if states is not None},
         **marks,
     )
@@ -74,3 +75,5 @@ def _require_plain(graph: Diagram, library: str) -> None:
         raise DocalcError(f"{library} cannot hold the cycle {' -> '.join(graph.cycle)}. to_networkx() can.")
     if selected := graph.admg.named(graph.mask(graph.selected)):
         raise DocalcError(f"{library} would overlook that {listing(selected)} is selected. Remove the mark first.")
+    if labelled := listing(f"{tail} -> {head}" for tail, head in graph.absent):
+        raise DocalcError(f"{library}'s graphs cannot hold the label of {labelled}. Pass graph.replace(absent={{}}).")

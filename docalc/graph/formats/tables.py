@@ -9,8 +9,8 @@ from itertools import chain, compress, islice
 from docalc import limits
 from docalc.errors import DocalcError, listing
 from docalc.files import csv_lines
-from docalc.graph.dagitty import EDGE_KINDS, KIND_KEYS, Description
-from docalc.graph.diagram import Diagram
+from docalc.graph.dagitty import EDGE_KEYS, EDGE_KINDS, KIND_KEYS, Attributes, Description
+from docalc.graph.diagram import Diagram, describe
 from docalc.kernel.graph import Edge
 
 MATRIX_NODES = 3_000  # whose cells fit in the characters that a file may have
@@ -48,7 +48,7 @@ def read(text: str, header: bool = True) -> Diagram:
     for ends in headers:
         if set(ends) <= set(words):
             kind = next((words.index(key) for key in (*KIND_KEYS, "e") if key in words), None)
-            return _headed(rows[top + 1 :], len(words), words.index(ends[0]), words.index(ends[1]), kind)
+            return _headed(rows[top + 1 :], words, words.index(ends[0]), words.index(ends[1]), kind)
     if header and (found := _matrix(rows[top:])):
         return found
     below = {cell for _, cells in rows[1:] for cell in cells} - {"", *EDGE_KINDS}
@@ -78,7 +78,7 @@ def _rows(text: str, header: bool) -> list[Row]:
     return rows
 
 
-def _add(found: Description, line: int, one: str, other: str, kind: str) -> None:
+def _add(found: Description, line: int, one: str, other: str, kind: str, given: Attributes | None = None) -> None:
     """An edge, or a node on its own where the second name is blank."""
     if not one or (kind and not other):
         raise DocalcError(f"The edge on line {line} lacks an end.")
@@ -86,11 +86,11 @@ def _add(found: Description, line: int, one: str, other: str, kind: str) -> None
         raise DocalcError(f"The edge on line {line} is of the kind {kind!r}. Write ->, <-> or --.")
     found.declare(one, {})
     if other:
-        found.join(EDGE_KINDS.get(kind.lower(), "->"), [one], [other])
+        found.join(EDGE_KINDS.get(kind.lower(), "->"), [one], [other], given)
 
 
-def _headed(rows: list[Row], width: int, tail: int, head: int, kind: int | None) -> Diagram:
-    found = Description()
+def _headed(rows: list[Row], words: list[str], tail: int, head: int, kind: int | None) -> Diagram:
+    found, width = Description(), len(words)
     for line, cells in rows:
         cell = dict(enumerate(cells))
         one, other = cell.pop(tail, ""), cell.pop(head, "")
@@ -99,7 +99,8 @@ def _headed(rows: list[Row], width: int, tail: int, head: int, kind: int | None)
         if any(text and text.lower() not in EDGE_KINDS for text in cells[width:]):
             raise DocalcError(f"Line {line} has more cells than the header. Name each column, or quote the name.")
         arrow = next((text for text in cell.values() if text.lower() in EDGE_KINDS), "")
-        _add(found, line, one, other, arrow if kind is None else cell.get(kind, ""))
+        given: Attributes = {key: cell.get(words.index(key)) for key in EDGE_KEYS if key in words}
+        _add(found, line, one, other, arrow if kind is None else cell.get(kind, ""), given)
     return _edge_list(found)
 
 
@@ -178,8 +179,13 @@ def edge_list(graph: Diagram, separator: str, header: bool = True) -> str:
     rows = [[*edge] for edge in graph.directed]
     mixed = [[*edge, "<->"] for edge in graph.bidirected] + [[*edge, "--"] for edge in graph.undirected]
     rows = [[*row, "->"] for row in rows] + mixed if mixed else rows
-    joined = {name for row in rows for name in row[:2]}
     columns = ["from", "to", "edge"][: 2 + bool(mixed)]
+    if header and (graph.absent or graph.lagged):
+        columns, described = ["from", "to", "edge", *EDGE_KEYS], describe(graph)
+        labels = dict(described.absent)
+        rows = [[a, b, "->", "0", labels.get((a, b), "")] for a, b in graph.directed] + [[*r, "0", ""] for r in mixed]
+        rows += [[a, b, edge, str(lag), label] for a, edge, b, lag, label in described.lagged]
+    joined = {name for row in rows for name in row[:2]}
     rows += [[name] + [""] * (len(columns) - 1) * header for name in graph.nodes if name not in joined]
     return csv_lines([columns] * header + rows, separator)
 

@@ -1,0 +1,114 @@
+"""The labels of edges, as in `U -> Y [absent="A=1"]`: their text, their checks, and which survive a change."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+
+from docalc import limits
+from docalc.errors import DocalcError, listing, match_name, reworded
+from docalc.kernel.graph import Context, Edge, Label
+from docalc.kernel.labels import meaning
+from docalc.syntax.grammars import QUOTED, quote, unquote
+
+LABEL_CONDITIONS = 1_000
+LABEL_VARIABLES = 10
+
+Written = str | Iterable[Mapping[str, object] | Iterable[tuple[str, object]]]  # a label's text, or its contexts
+
+_WORD = rf'\s*+({QUOTED}|[^=,;"!<>&|]++)\s*+'
+_CONDITION = re.compile(rf"{_WORD}={_WORD}([,;]|\Z)")
+
+
+def read_label(written: Written, parents: Collection[str], states: Mapping[str, tuple[str, ...]]) -> Label:
+    """The contexts in one order, spelled as the graph does. `parents` are the other parents of the edge's head."""
+    try:
+        listed = _parsed(written) if isinstance(written, str) else map(_conditions, written)
+        contexts = {tuple(sorted({_spelled(name, state, parents, states) for name, state in each})) for each in listed}
+    except (TypeError, ValueError):
+        contexts = set()
+    if not contexts or () in contexts:
+        raise DocalcError('Write the contexts as in absent="A=1, B=0; C=2", with , for "and" and ; for "or".')
+    for context in contexts:
+        if len(dict(context)) < len(context):
+            raise DocalcError(f"{context_text(context)} never holds. Put ; between alternatives.")
+    limits.require(sum(map(len, contexts)), LABEL_CONDITIONS, "conditions in one label")
+    limits.require(len(named(contexts)), LABEL_VARIABLES, "variables in one label")
+    return tuple(sorted(contexts))
+
+
+def _parsed(text: str) -> list[list[tuple[str, object]]]:
+    contexts: list[list[tuple[str, object]]] = [[]]
+    at, text = 0, text.strip().removesuffix(";")
+    while found := _CONDITION.match(text, at):
+        contexts[-1].append((unquote(found[1].strip()), unquote(found[2].strip())))
+        if not found[3]:
+            return contexts
+        contexts += [[]] if found[3] == ";" else []
+        at = found.end()
+    return []
+
+
+def _conditions(context: Mapping[str, object] | Iterable[tuple[str, object]]) -> Iterable[tuple[str, object]]:
+    return context.items() if isinstance(context, Mapping) else context
+
+
+def _spelled(
+    typed: str, state: object, parents: Collection[str], states: Mapping[str, tuple[str, ...]]
+) -> tuple[str, str]:
+    try:
+        name = match_name(typed, parents)
+    except DocalcError:
+        others = f"Those are {listing(sorted(parents))}." if parents else "It has none."
+        raise DocalcError(f"A context names other parents of the edge's head, and {typed} is none. {others}") from None
+    for declared in states.get(name, [str(state)]):
+        if meaning(declared) == meaning(str(state)):
+            return name, declared
+    raise DocalcError(f"{name} has no state {str(state)!r}. The graph declares {listing(states[name])}.")
+
+
+def read_labels(
+    given: Iterable[tuple[Edge, Written]],
+    directed: Iterable[Edge],
+    at_any_lag: Iterable[Edge],
+    states: Mapping[str, tuple[str, ...]],
+) -> dict[Edge, Label]:
+    """Each edge's label. An edge that is given twice is absent in the contexts of both."""
+    edges, parents, labels = set(directed), parents_by_head(at_any_lag), dict[Edge, Label]()
+    for edge, written in given:
+        if edge not in edges:
+            raise DocalcError(f"{edge!r} has contexts, but is no directed edge of the graph.")
+        with reworded(f"The label of {edge[0]} -> {edge[1]}: "):
+            others = parents[edge[1]] - {edge[0]}
+            label = read_label(written, others, states)
+            labels[edge] = read_label(label + labels[edge], others, states) if edge in labels else label
+    return dict(sorted(labels.items()))
+
+
+def parents_by_head(directed: Iterable[Edge]) -> dict[str, set[str]]:
+    parents: dict[str, set[str]] = {}
+    for tail, head in directed:
+        parents.setdefault(head, set()).add(tail)
+    return parents
+
+
+def surviving(labels: Mapping[Edge, Label], directed: Iterable[Edge]) -> dict[Edge, Label]:
+    """The labels of the edges that are left, without the contexts that name what is no longer a parent."""
+    parents, kept = parents_by_head(directed), {}
+    for (tail, head), label in labels.items():
+        left = parents.get(head, set())
+        if tail in left and (contexts := tuple(each for each in label if left.issuperset(dict(each)))):
+            kept[tail, head] = contexts
+    return kept
+
+
+def named(label: Iterable[Context]) -> set[str]:
+    return {name for context in label for name, _ in context}
+
+
+def context_text(context: Context) -> str:
+    return ", ".join(
+        f"{quote(name)}={state if re.fullmatch('-?[0-9]+', state) else quote(state)}" for name, state in context
+    )
+
+
+def label_text(label: Label) -> str:
+    return "; ".join(map(context_text, label))

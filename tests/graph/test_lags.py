@@ -1,0 +1,112 @@
+"""Lagged edges, unrolling, and ranges of times."""
+
+import pickle
+
+import pytest
+from click.testing import CliRunner
+
+import docalc as dc
+from docalc.cli import main
+
+FEEDBACK = "Load -> Dose; Dose -> Load [lag=1]; Load -> Load [lag=1]"
+
+
+def test_each_kind_of_edge_is_unrolled():
+    text = 'X -> Y; X -> X [lag="1,2"]; Y <-> X [lag=1]; U [latent, static]; U -> Y; S [static]; S <-> U; S <-> X'
+    assert dc.Graph(text).unroll(3) == dc.Graph(
+        "X_0 -> Y_0; X_1 -> Y_1; X_2 -> Y_2; X_0 -> X_1 -> X_2; X_0 -> X_2; Y_0 <-> X_1; Y_1 <-> X_2;"
+        " U [latent]; U -> {Y_0 Y_1 Y_2}; S <-> {U X_0 X_1 X_2}"
+    )
+
+
+def test_marks_states_and_labels_carry_over():
+    text = 'A [states="0,1", exposure]; U [latent]; A -> Y [lag=1]; U -> Y [absent="A=1"]; Y -> Y [lag=1, absent="A=0"]'
+    assert dc.Graph(text).unroll(2) == dc.Graph(
+        '{A_0 A_1} [states="0,1", exposure]; {U_0 U_1} [latent]; A_0 -> Y_1; U_0 -> Y_0;'
+        ' U_1 -> Y_1 [absent="A_0=1"]; Y_0 -> Y_1 [absent="A_0=0"]'
+    )
+
+
+def test_times_are_drawn_in_order():
+    places = dc.Graph(FEEDBACK).unroll(12).positions
+    assert sorted(places, key=places.get) == [f"{name}_{time}" for time in range(12) for name in ("Load", "Dose")]
+
+
+@pytest.mark.parametrize("ending", ["dagitty", "dot", "csv"])
+def test_files_keep_lags(tmp_path, ending):
+    graph = dc.Graph(FEEDBACK + '; Dose <-> Dose [lag=2]; Load <- Dose [lag=1, absent="Load=0"]')
+    graph.write(path := tmp_path / f"graph.{ending}")
+    assert dc.Graph.read(path) == graph == pickle.loads(pickle.dumps(graph)) != graph.replace(lagged=())
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda graph: dc.identify("P(Load | do(Dose))", graph),
+        lambda graph: dc.identify("E[Load | do(Dose)]", graph, assume="linear"),
+        lambda graph: list(dc.adjustment_sets(graph, "Dose", "Load")),
+        lambda graph: graph.d_separated("Dose", "Load"),
+        lambda graph: graph.parents("Load"),
+        lambda graph: graph.project(),
+        lambda graph: graph.svg(),
+        lambda graph: graph.to_networkx(),
+        lambda graph: graph.to_pgmpy(),
+    ],
+)
+def test_lags_must_be_unrolled(use):
+    with pytest.raises(dc.DocalcError, match=r"graph.unroll\(3\)"):
+        use(dc.Graph(FEEDBACK))
+
+
+@pytest.mark.parametrize(
+    ("text", "times", "message"),
+    [
+        ("X -> Y [lag=-1]", 2, "whole number|read"),
+        ("X -> Y [lag=0.5]", 2, "whole number"),
+        ("X -> Y [lag=5000]", 2, "limit is 1,000"),
+        ("X -- Y [lag=1]", 2, "-> or <->"),
+        ("X -> X [lag=0]", 2, r"X -> X \[lag=1\]"),
+        ("X -> Y [lag=1]; X [static]", 2, "X is static"),
+        ("X -> Y; Y [static]", 2, "no one time"),
+        ("X -> X [lag=1]; X_1 [static]", 2, "both give a node X_1"),
+        ('A -> Y [lag="0,1"]; U -> Y [absent="A=1"]', 2, "several lags"),
+        (FEEDBACK, 0, "from 1 up"),
+        (FEEDBACK, 10**9, "fewer than"),
+    ],
+)
+def test_bad_times_are_refused(text, times, message):
+    with pytest.raises(dc.DocalcError, match=message):
+        dc.Graph(text).unroll(times)
+
+
+@pytest.mark.parametrize(
+    ("short", "long"),
+    [
+        ("P(Load_2 | do(Dose_0..1=1))", "P(Load_2 | do(Dose_0=1, Dose_1=1))"),
+        ("P(Load_1..2 | do(dose_0..dose_1), Load_0..0=1)", "P(Load_1, Load_2 | do(Dose_0, Dose_1), Load_0=1)"),
+        ("E[Load_2_{Dose_0..1=0}]", "E[Load_2_{Dose_0=0, Dose_1=0}]"),
+    ],
+)
+def test_a_range_of_times_stands_for_each(short, long):
+    graph = dc.Graph(FEEDBACK).unroll(3)
+    assert dc.identify(short, graph).query == dc.identify(long, graph).query
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("P(Load_2 | do(Dose_1..0))", "backwards"),
+        ("P(Load_2 | do(Dose_0..999999999))", "Dose_3"),
+        ("E[Load_1..2]", "one variable"),
+        ("P(Load_2 | do(Dose))", "Name a time"),
+    ],
+)
+def test_a_bad_range_is_refused(query, message):
+    with pytest.raises(dc.DocalcError, match=message):
+        dc.identify(query, dc.Graph(FEEDBACK).unroll(3))
+
+
+def test_the_command_unrolls():
+    result = CliRunner().invoke(main, ["identify", "P(Load_2 | do(Dose_0..1=1))", "-g", FEEDBACK, "--unroll", "3"])
+    assert result.exit_code == 0
+    assert "do(Dose_0=1, Dose_1=1)" in result.output
