@@ -109,7 +109,7 @@ class Expression:
         return to_sympy(self._checked, cpts, states)
 
     def compile(self) -> "Function[Expression]":
-        """A function that takes an array for each term, and gives the expression's values."""
+        """A function that takes arrays or fitted models for the terms, and gives the expression's values."""
         from docalc.export.function import Function
 
         return Function(self.pooled, Expression)

@@ -4,6 +4,7 @@ import doctest
 import re
 import shlex
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,9 @@ def test_examples(page, tmp_path, monkeypatch):
     names = {}
     for kind, block in re.findall(r"^```(pycon|console)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
         if kind == "pycon":
+            # These are too large for the README's test command. CI has them all.
+            if not all(map(find_spec, re.findall(r"^>>> (?:import|from) (causaldata|doubleml|dowhy)", block, re.M))):
+                continue
             test = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), 0)
             assert doctest.DocTestRunner(optionflags=FLAGS).run(test, clear_globs=False).failed == 0
             names = test.globs

@@ -1,6 +1,6 @@
 """A formula as a function of its terms' arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter, Signature
 from typing import Any, Generic, TypeVar
 
@@ -23,19 +23,32 @@ class Function(Generic[Public]):
     It contracts and pools as `evaluate` does. NaN marks an undefined cell, in the arguments and in the result.
     `Expression.compile` makes one.
 
+    With `data`, a data frame or a `Data` that holds one, it takes `models` in place of arrays, and gives a number or a
+    Table. They are fitted models or functions, each under its term or the name of that term's outcome. The other terms
+    are counted in the rows, and a sum against one of those is a mean over the rows.
+
     >>> function = dc.parse("Σ_Z P(Y=1 | Z) P(Z)").compile()
     >>> float(function(p_Z=[0.5, 0.5], p_Y_1_given_Z=[0.25, 0.75]))
     0.5
+    >>> function(data={"Z": [0, 1, 1, 1], "Y": [0, 0, 1, 1]}, models={"Y": lambda rows: 0.25 + 0.5 * rows.Z})
+    0.625
     """
 
     def __init__(self, formula: Expr, public: Callable[[Expr], Public]) -> None:
         self._formula, self._arguments = formula, Arguments(formula)
+        self._public = public
         self.terms = tuple(map(public, self._arguments.terms))
         self.axes = tuple(map(axis_name, open_symbols(formula)))
         parameters = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in self._arguments.names()]
         self.__signature__ = Signature(parameters)
 
-    def __call__(self, *arrays: Any, **named: Any) -> Any:
+    def __call__(self, *arrays: Any, data: object = None, models: Mapping[Any, Any] | None = None, **named: Any) -> Any:
+        if data is not None or models is not None:
+            if arrays or named or data is None:
+                raise DocalcError("The function takes either arrays, or data= with models=.")
+            from docalc.export.plug_in import PlugIn
+
+            return PlugIn(self._formula, data, {} if models is None else models).value()
         try:
             given = self.__signature__.bind(*arrays, **named).args
         except TypeError as error:
@@ -43,6 +56,19 @@ class Function(Generic[Public]):
                 f"The function takes an array for each of {listing(map(str, self.terms))}: {error}."
             ) from None
         return Evaluation(self._formula, _Arrays(self._arguments, given), means=True).values[()]
+
+    def needs(self, data: object) -> tuple[Public, ...]:
+        """The terms that need a model, because a condition is continuous.
+
+        Args:
+            data: A data frame, or a `Data` that holds one.
+
+        >>> dc.parse("Σ_Z E[Y | Z] P(Z)").compile().needs({"Z": [0.1, 0.7, 1.2], "Y": [3.5, 4.1, 2.2]})
+        (E[Y | Z],)
+        """
+        from docalc.export.plug_in import PlugIn
+
+        return tuple(map(self._public, PlugIn(self._formula, data, {}).needed()))
 
     def __repr__(self) -> str:
         return f"<function {self.__signature__} -> {f'array over {listing(self.axes)}' if self.axes else 'number'}>"
