@@ -206,22 +206,16 @@ def test_a_range_of_the_sites_that_are_the_clusters():
     near(dc.estimate(query, FORK, sites(10), cluster="Z"), 1, 0.12)
 
 
-@pytest.mark.parametrize("label", [int, "family {}".format])
-def test_a_confounder_with_many_small_groups_is_refused(label):
-    data = sites(1500, 4500)
-    with pytest.raises(dc.DocalcError, match="too few rows for a model"):
-        dc.estimate(EFFECT, FORK, data.assign(Z=data.Z.map(label)))
-
-
 def test_a_measure_whose_numbers_repeat_a_little_is_adjusted_for():
     data = forked()
     near(dc.estimate(EFFECT, FORK, data | {"Z": np.round(200 * data["Z"])}), 1, 0.1)
 
 
-def test_counts_within_sites_that_are_the_clusters_are_refused():
-    data = sites().round().value_counts().reset_index()
-    with pytest.raises(dc.DocalcError, match="Repeat the rows"):
-        dc.estimate(EFFECT, FORK, data, "count", weight_type="counts", cluster="Z")
+def test_counts_within_sites_that_are_the_clusters_are_as_their_rows():
+    data = sites().round()
+    counted = dc.estimate(EFFECT, FORK, data.value_counts().reset_index(), "count", weight_type="counts", cluster="Z")
+    near(counted, 1, 0.07)
+    assert counted.interval == pytest.approx(dc.estimate(EFFECT, FORK, data, cluster="Z").interval)
 
 
 def test_clusters_that_are_treated_whole_keep_their_variance():

@@ -178,7 +178,7 @@ def test_awkward_columns():
     assert dc.estimate(EFFECT, GRAPH, data | {"Y": 2 * data["X"] + data["Z"]}).value == pytest.approx(2, abs=1e-4)
     never = dc.estimate("P(Y=1 | do(X=1))", GRAPH, data | {"Y": (data["Y"] > 0) * (1 - data["X"])})
     assert never.value == 0 and never.interval[1] == pytest.approx(3.84 / data["X"].sum(), rel=0.05)
-    with pytest.raises(dc.DocalcError, match=r"No overlap.*C is one of"):
+    with pytest.raises(dc.DocalcError, match=r"No overlap.*share their C with no row"):
         dc.estimate(EFFECT, GRAPH, data | {"C": [f"person {n}" for n in range(400)]})
 
 

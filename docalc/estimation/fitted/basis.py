@@ -56,7 +56,7 @@ class Coding:
     def codes(self) -> Array:
         """The values of a column that may number categories: whole numbers that repeat, not declared continuous."""
         column = self._rows.columns[self.name]
-        if self.states or self.name in self._rows.measured or np.nansum(column % 1):
+        if self.states or not self._rows.may_be_categories(self.name):
             return np.empty(0)
         values = np.unique(column[~np.isnan(column)])
         return values if 2 * len(values) <= max(self._rows.total, len(column)) else np.empty(0)

@@ -15,7 +15,7 @@ from docalc.estimation.fitted.nodes import DensityRatio, Fixed, Monomial, Node, 
 from docalc.estimation.fitted.overlap import NoOverlap
 from docalc.estimation.fitted.reading import Sample, Study, read
 from docalc.estimation.fitted.rows import Index, Rows
-from docalc.estimation.fitted.small_groups import require_large_groups
+from docalc.estimation.fitted.small_groups import grouped, small_groups
 from docalc.estimation.options import DOUBLY_ROBUST, STANDARDISATION, TRIM, WEIGHTING, Options
 from docalc.estimation.record import Fit, treatments_of
 from docalc.estimation.result import UNBOUNDED_RATIO, Cell, Estimate
@@ -73,7 +73,7 @@ def estimate_continuous(
     axes = _axes(query, sample.rows)
     root = estimator.compiled(_cells(axes, sample)[:1])[0]
     estimator = _settled(estimator, root, query)
-    require_large_groups(sample.rows, estimator.baseline, estimator.treatments)
+    estimator = _within_groups(estimator, root)
     estimator, axes, numbers, notes = _numbers(estimator, axes)
     sample, options = estimator.sample, estimator.options
 
@@ -159,6 +159,20 @@ def _settled(estimator: Estimator, root: Node, query: Expr) -> Estimator:
     # Only where a formula is a mean over the rows' own covariates does it hold in any part of them too.
     mixes = multiplied or any(each.parameters and not each.innermost for each in regressions)
     return replace(estimator, options=replace(options, method=method), baseline=() if mixes else estimator.baseline)
+
+
+def _within_groups(estimator: Estimator, root: Node) -> Estimator:
+    """With rows that are compared within their groups, if a condition of the models names many small ones."""
+    sample, treatments = estimator.sample, estimator.treatments
+    conditions = sorted({symbol.variable for each in models_in(root) for symbol in each.free}.difference(treatments))
+    adjusts = adjusted_for(root) is not None and estimator.options.method != WEIGHTING
+    names = small_groups(sample.rows, conditions, estimator.baseline, estimator.outcomes, adjusts)
+    if not names:
+        return estimator
+    rows = grouped(sample.rows, names, estimator.outcomes)
+    note = f"Rows are compared within the {rows.group.max() + 1:,} groups that {names[0]} names."
+    note += " The interval takes those as clusters." * (not sample.rows.clustered.any())
+    return replace(estimator, sample=replace(sample, rows=rows, notes=(*sample.notes, note)))
 
 
 def _axes(query: Expr, rows: Rows) -> Axes:

@@ -18,6 +18,7 @@ from docalc.estimation.fitted.nodes import Argument, DensityRatio, Linear, Monom
 from docalc.estimation.fitted.overlap import FEWEST_TREATED, TOLERATED, Overlap
 from docalc.estimation.fitted.regression import Task
 from docalc.estimation.fitted.rows import Setting
+from docalc.estimation.fitted.small_groups import balanced
 from docalc.estimation.options import DOUBLY_ROBUST, STANDARDISATION, WEIGHTING
 from docalc.estimation.record import Arm
 from docalc.kernel.terms import Symbol
@@ -178,11 +179,16 @@ class Debiasing:
         down = [Use(model.inside, weights, states, frozenset(names))] if len(left) < len(uses) else []
         if (model.members != rows.matching(states)).any() and down:
             down = [Use(model.inside, weights * model.members, {}, None)]
+        if model.grouped:
+            # Weights that balance the groups leave the covariates off balance, which the basis then makes up for.
+            down, left = [Use(model.inside, weights, {}, None)], list(uses)
         if left and self._options.method == WEIGHTING:
             raise DocalcError(f'The method "{WEIGHTING}" does not apply to this formula. Use "{DOUBLY_ROBUST}".')
         if left:
             points = [(at(model.arguments, use.points), rows.weights * self._mass(use)) for use in left]
-            down.append(Use(model.inside, self._functions.learner.smooth(model.task).representer(points), {}, None))
+            points += [(model.task.columns, -rows.weights * weights)] * model.grouped
+            found = self._functions.learner.smooth(model.task).representer(points)
+            down.append(Use(model.inside, found, {}, None))
         representer = sum(map(self._mass, down), np.zeros(len(weights))) * model.tilt
         residuals = np.where(model.domain, model.task.target - model.predict(model.task.columns), 0)
         residuals = residuals if model.predictor else residuals * model.members
@@ -243,6 +249,8 @@ class Debiasing:
         if not (self._overlap or (apart and self._options.method != STANDARDISATION)):
             return None
         names = [name for name in dict.fromkeys(names) if name not in setting]
+        if groups := rows.groups if model.grouped else None:
+            names = [name for name in names if name not in groups.means]
         within = {name: value for name, value in setting.items() if use.among.get(name) == value}
         wanted, had = ({n: v for n, v in each.items() if n not in within} for each in (setting, use.among))
         members = rows.matching(setting, names) & model.domain
@@ -253,13 +261,15 @@ class Debiasing:
                 self._overlap.check_count(setting)
             return None
         chance, task = self._chance(wanted, within, names)
+        if groups and self._overlap:
+            self._overlap.check_groups(setting, members, abs(mass))
         checked = self._overlap if wanted and names else None
         if checked and checked.check_states(wanted, within, names, chance, abs(mass), summed):
             self._functions.extrapolated.add(model.node)
         if not apart or model.node in self._functions.extrapolated:
             return None
         weights = use.weights
-        if use.reads is None or not use.reads.issubset(names):
+        if use.reads is None or not use.reads.issubset([*names, *(groups.labelled if groups else ())]):
             weights = self._projected(weights, names, rows.matching(use.among))
         usual, other = self._chance(had, within, names)
         scale, held = rows.mean(abs(weights) * rows.matching(use.among)), rows.mean(abs(weights) * members)
@@ -270,6 +280,8 @@ class Debiasing:
         ratio = np.nan_to_num(usual / chance.clip(1e-12))
         weights = weights * ratio.clip(0, most) * rows.matching({n: v for n, v in setting.items() if n not in states})
         weights = weights * scale / (rows.mean(abs(weights) * members) or 1)
+        if groups:
+            weights = balanced(rows, weights * members, mass, ratio.clip(0, most) * members, model.domain)
         for each, sign, divisor in (task, -1, chance), (other, 1, usual):
             if each and self._options.method == WEIGHTING:
                 self._propensities.append((each, np.where(members & (ratio < most), sign / divisor.clip(1e-12), 0)))

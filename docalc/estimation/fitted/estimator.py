@@ -9,7 +9,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from docalc import progress
-from docalc.errors import DocalcError
 from docalc.estimation.fitted.compiler import Compiler, Scope
 from docalc.estimation.fitted.debiasing import Debiasing, Scored
 from docalc.estimation.fitted.functions import Functions, Split
@@ -18,6 +17,7 @@ from docalc.estimation.fitted.overlap import NoOverlap, Overlap
 from docalc.estimation.fitted.reading import FOLDS, Sample
 from docalc.estimation.fitted.regression import Learner
 from docalc.estimation.fitted.rows import Rows
+from docalc.estimation.fitted.small_groups import with_group_means
 from docalc.estimation.options import STANDARDISATION, WEIGHTING, Options
 from docalc.estimation.record import Fit
 from docalc.kernel.terms import Expr, Term
@@ -68,7 +68,8 @@ class Estimator:
 
     def compiled(self, cells: Sequence[Scope]) -> list[Node]:
         compiler = Compiler(self.sample, self.known)
-        return [compiler.compiled(self.formula, cell) for cell in cells]
+        roots = [compiler.compiled(self.formula, cell) for cell in cells]
+        return [with_group_means(root, groups) for root in roots] if (groups := self.sample.rows.groups) else roots
 
     # numpy and scipy each bring a BLAS, and their idle threads spin on the cores that the other one needs.
     @threadpool_limits.wrap(limits=1, user_api="blas")  # type: ignore[untyped-decorator]
@@ -115,24 +116,15 @@ class Estimator:
         Where a treatment is given to whole clusters, they stay whole, or the model would absorb their variance.
         """
         rows = self.sample.rows
-        clustered = [design for _, design in self.sample.designs() if design.clusters is not None]
-        covariates = sorted(set(rows.columns).difference(self.treatments)) if clustered else []
-        sites = list(filter(rows.names_units, covariates))
-        if not sites or not all(rows.varies_within_units(name) for name in self.treatments if name in rows.columns):
-            return False
-        if any(not design.sampling and design.weights.max() > 1 for design in clustered):
-            raise DocalcError(
-                f"Each value of {sites[0]} lies in very few clusters, so fitted models need a row for each "
-                f"observation. Repeat the rows in place of their counts, or name {sites[0]} in continuous= "
-                "(--continuous) if it is a measure."
-            )
-        return True
+        return any(map(rows.names_clusters, set(rows.columns).difference(self.treatments))) and all(
+            rows.varies_within_clusters(name) for name in self.treatments if name in rows.columns
+        )
 
     def _functions(self, learner: Learner, random: np.random.Generator, folds: int) -> Functions:
         rows = learner.rows
         strata = [name for name in self.treatments if name in rows.states]
         if self._deals_rows:
-            rows = replace(rows, units=np.arange(len(rows.weights)))
+            rows = replace(rows, clusters=np.full(len(rows.weights), -1))
         builtin = passed = rows.folds(self.options.folds or FOLDS, strata, random)
         if self.options.passes_models:
             passed = rows.folds(1 if self.options.resamples else folds, strata, random)
@@ -165,11 +157,11 @@ class Estimator:
             rows.columns,
             rows.states,
             rows.weights,
-            np.where(rows.whole & any(design.sampling for _, design in self.sample.designs()), 1, rows.weights),
-            np.unique(rows.units, return_inverse=True)[1] if rows.whole.any() else None,
+            np.where(rows.sampled, 1, rows.weights),
+            np.unique(rows.units, return_inverse=True)[1] if rows.clustered.any() or rows.sampled.any() else None,
             influence[0],
             tuple(name for name in self.treatments if name in rows.columns),
-            tuple(first.covariates),
+            rows.groups.variables(first.covariates) if rows.groups else tuple(first.covariates),
             self.outcomes[0] if len(self.outcomes) == 1 else None,
             np.broadcast_to(scores[0][0].representer, size),
             first.residuals,
@@ -181,7 +173,10 @@ class Estimator:
     def _without(self, cell: Scope, names: Collection[str]) -> Fit:
         """A column that is the same in every row is in no model."""
         rows = self.sample.rows
-        columns = {name: 0 * column if name in names else column for name, column in rows.columns.items()}
+        if rows.groups and rows.groups.name in names:
+            rows = replace(rows, groups=None)
+        gone = {*names, *(rows.groups.means_of(names) if rows.groups else ())}
+        columns = {name: 0 * column if name in gone else column for name, column in rows.columns.items()}
         sample = replace(self.sample, rows=replace(rows, columns=columns))
         (found,) = replace(self, sample=sample).numbers([cell], checked=False)
         fit: Fit = found.fit

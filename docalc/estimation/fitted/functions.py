@@ -57,6 +57,7 @@ class Model:
     domain: Mask  # the rows that it is fitted to
     members: Mask  # those of them that meet its discrete conditions
     tilt: Array | float
+    grouped: bool  # whether it has the means of small groups among its columns
     predictor: Predictor | None = None
     constant: float = 0.0
     certain: bool = False  # whether it is the chance of an event that all the members show, or none
@@ -201,7 +202,8 @@ class Functions:
         columns = [np.asarray(rows.columns[e.variable] if isinstance(e, Fixed) else inside[e]) for e in arguments]
         target, tilt = np.where(domain, target, 0), np.where(domain, tilt, 0) if node.tilt else 1.0
         task = Task(names, len(leading), columns, target, rows.weights * domain * tilt)
-        model = Model(node, arguments, inside, task, domain, members, tilt)
+        grouped = rows.groups is not None and not rows.groups.means.keys().isdisjoint(names)
+        model = Model(node, arguments, inside, task, domain, members, tilt, grouped)
         model.constant = float(np.average(target[members], weights=task.weights[members]))
         if not np.ptp(target[members]):
             model.constant = float(target[members][0])
@@ -212,7 +214,8 @@ class Functions:
             outcomes, robust = [symbol.variable for symbol in node.summed], method == DOUBLY_ROBUST
             passed = self.learner.formulas.serving(self._passed(node), outcomes, names, task.weights)
             predict = self.predictor(task, passed, robust)
-            if robust and passed is None and pooled and node.innermost:
+            # A model of one arm alone would guess wildly at the level of a group that lacks that arm.
+            if robust and passed is None and pooled and node.innermost and not grouped:
                 predict = self._stacked(model, pooled, predict)
             model.predictor = self._bounded(task, predict)
         return model

@@ -19,6 +19,8 @@ FEWEST_TREATED = 5
 _MISSED = 10  # the treated rows that a region should have had, for their absence to count
 TOLERATED = 0.05  # the share of the rows that may have next to no chance
 _EXTRAPOLATED = 1 / 3  # the same for doses and mediators, where any smooth model reaches past the data
+# The share of the rows whose small group may lack a treatment, and how much less a guess errs for them than for others.
+_BY_CHANCE, _BETTER_GUESS = 1 / 6, 10
 _SUBGROUPS = 40
 _RANKS = 4096
 _TRUST = 'overlap="extrapolate" (--overlap extrapolate) to trust the outcome model there'
@@ -87,6 +89,21 @@ class Overlap:
             self.notes[f"{share:.0%} of the rows have little chance of {treatment}."] = None
         return False
 
+    def check_groups(self, setting: Setting, members: Mask, target: Array) -> None:
+        """A small group may lack a treatment by chance. Its own rows then give its level, and others its effect."""
+        rows = self._rows
+        assert rows.groups
+        region, name = rows.group_totals(members) == 0, rows.groups.name
+        finding = f"share their {name} with no row that has {rows.spell(setting)}"
+        large = rows.group_totals(np.ones(len(region))) * rows.mean(members) >= _MISSED
+        share, by_rule = (rows.mean(target * each) / rows.mean(target) for each in (region, region & large))
+        slight = 0 if self._remedy == TRIM else 2 / np.sqrt(rows.total)
+        if share > min(_BY_CHANCE, _BETTER_GUESS * slight) or by_rule > min(TOLERATED, slight):
+            hint = f" If {name} is a measure, name it in continuous= (--continuous)." * (name not in rows.states)
+            self._lack(region, np.ones(len(region), bool), [], finding, [name], hint)
+        elif share >= 0.01:
+            self.notes[f"{share:.0%} of the rows {finding}, so their effect is taken from similar groups."] = None
+
     def check_dose(
         self, name: str, dose: float, within: Setting, names: Sequence[str], expected: Callable[[], tuple[Array, Array]]
     ) -> None:
@@ -114,7 +131,9 @@ class Overlap:
     def _may_trim(self, names: Sequence[str]) -> bool:
         return all(name in self._baseline for name in names)
 
-    def _lack(self, region: Mask, among: Mask, names: Sequence[str], finding: str, chosen_by: Sequence[str]) -> bool:
+    def _lack(
+        self, region: Mask, among: Mask, names: Sequence[str], finding: str, chosen_by: Sequence[str], hint: str = ""
+    ) -> bool:
         rows = self._rows.take(among)
         where = _describe(rows, region[among], names)
         found = f"{rows.weights @ region[among]:,.0f} rows ({rows.mean(region[among]):.0%}) {finding}."
@@ -126,7 +145,7 @@ class Overlap:
             raise NoOverlap(f"No overlap: {found} To leave them out would bias this formula. Use {_TRUST}.")
         error = NoOverlap(
             f'No overlap: {found} The data say nothing about the effect there. Use overlap="trim" (--overlap trim) '
-            f"to leave those rows out, or {_TRUST}."
+            f"to leave those rows out, or {_TRUST}.{hint}"
         )
         error.region, error.finding = region, f"a region{f' where {where},' * bool(where)} whose rows {finding}"
         raise error

@@ -32,7 +32,6 @@ class _Origin(NamedTuple):
     columns: Collection[str]
     scale: float  # by which its weights were multiplied for the models
     sampling: bool
-    clustered: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +71,7 @@ class Sample:
         rows, found = self.rows, []
         for number, origin in enumerate(self.origins):
             own = rows.matching({SOURCE: number} if len(self.origins) > 1 else {})
-            clusters = np.unique(rows.units[own], return_inverse=True)[1] if origin.clustered else None
+            clusters = np.unique(rows.clusters[own], return_inverse=True)[1] if rows.clustered[own].any() else None
             found.append((own, Design(rows.weights[own] / origin.scale, origin.sampling, clusters)))
         return found
 
@@ -107,8 +106,9 @@ def read(formula: Expr, studies: Sequence[Study], continuous: Collection[str], m
         columns,
         states,
         np.concatenate([part.weights for part in parts]),
-        np.concatenate([part.units * len(parts) + number for number, part in enumerate(parts)]),
-        np.concatenate([part.whole for part in parts]),
+        np.arange(sum(sizes)),
+        np.concatenate([np.where(p.clustered, p.clusters * len(parts) + number, -1) for number, p in enumerate(parts)]),
+        np.concatenate([part.sampled for part in parts]),
         {name for table in tables for name in table.data.continuous},
         {n for t in tables for n in t.columns if n in t.data.discrete or t.source.categorical(t.source.position(n))},
     )
@@ -151,7 +151,7 @@ def _read(
                 columns[indicator], states[indicator] = 1.0 - np.isnan(columns[name]), ("0", SEEN)
             seen = states[indicator].index(match_state(SEEN, states[indicator], indicator))
             columns[name] = np.where(columns[indicator] == seen, columns[name], np.nan)
-    rows, weights = replace(Rows.of(found, not design.simple), columns=columns, states=states), found.weights
+    rows, weights = replace(Rows.of(found, design.sampling), columns=columns, states=states), found.weights
     counts, dropped = np.ones(len(weights)) if design.sampling else weights, 0.0
     if gaps := _gaps(rows, terms):
         incomplete = table.incomplete(gaps, counts)
@@ -162,7 +162,7 @@ def _read(
     notes = design_notes(design, table) + na_label_notes(table, [name for name in discrete if name not in missing])
     if not design.sampling and (scale > 1 or abs(rows.total - round(rows.total)) > 1e-6):
         notes.append(WEIGHTS_AS_COUNTS)
-    origin = _Origin(set(terms), set(columns), scale, design.sampling, found.clusters is not None)
+    origin = _Origin(set(terms), set(columns), scale, design.sampling)
     return replace(rows, weights=weights * scale), origin, dropped, tuple(notes)
 
 

@@ -73,7 +73,7 @@ class Learner:
                 self._bases[key[0]] = Basis(codings, task.treatments, max(_FEWEST_FEATURES, task.weights.sum() / 2)), {}
             basis, grams = self._bases[key[0]]
             found = Smooth(basis, task.columns, task.modelled, task.weights, grams)
-            if further := missed(found, task.columns, task.weights, not self.rows.whole.any()):
+            if further := missed(found, task.columns, task.weights, not self.rows.sampled.any()):
                 found = Smooth(basis.extended(further), task.columns, task.modelled, task.weights, {})
             self._smooths[key] = found
             self._done(1)

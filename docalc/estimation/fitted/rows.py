@@ -1,8 +1,9 @@
 """The rows that models are fitted to."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,21 @@ Index = NDArray[np.intp]
 Setting = Mapping[str, float]
 
 
+class Groups(NamedTuple):
+    """A confounder that names many small groups, and the columns that stand for it in models."""
+
+    name: str
+    means: Mapping[str, str]  # from the column of each group mean to the one that it is a mean of
+    labelled: Collection[str] = ()  # which the means replace: the confounder, and any that names unions of its groups
+
+    def means_of(self, names: Collection[str]) -> list[str]:
+        return [mean for mean, name in self.means.items() if name in names]
+
+    def variables(self, columns: Iterable[str]) -> tuple[str, ...]:
+        """Those that a model's columns stand for."""
+        return tuple(dict.fromkeys([*(name for name in columns if name not in self.means), *self.labelled]))
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """Columns with weights that add up to the effective number of observations.
@@ -29,16 +45,28 @@ class Rows:
     columns: Mapping[str, Array]
     states: Mapping[str, Sequence[str]]  # of the discrete columns
     weights: Array
-    units: Index  # rows that share one are the same cluster, or are pieces of one row with a count
-    whole: Mask  # whether a row's unit is one observation or cluster, which must stay in one fold
-    measured: Collection[str] = ()  # the columns that are declared continuous
+    origins: Index  # rows that share one are pieces of one row with a count
+    clusters: Index  # -1 where the observations are independent
+    sampled: Mask  # whether the weight is a sampling weight, so that the row is one observation
+    measured: Collection[str] = ()  # the columns whose numbers are no categories
     categorical: Collection[str] = ()  # those that are declared discrete, or are categories by their type
+    groups: Groups | None = None
 
     @classmethod
-    def of(cls, found: Columns, whole: bool = False) -> "Rows":
+    def of(cls, found: Columns, sampling: bool = False) -> "Rows":
         columns = found.numbers | {name: codes.astype(float) for name, codes in found.codes.items()}
-        units = np.arange(len(found.weights)) if found.clusters is None else found.clusters.astype(np.intp)
-        return cls(columns, found.states, found.weights, units, np.full(len(units), whole))
+        size = len(found.weights)
+        clusters = np.full(size, -1) if found.clusters is None else found.clusters.astype(np.intp)
+        return cls(columns, found.states, found.weights, np.arange(size), clusters, np.full(size, sampling))
+
+    @cached_property
+    def clustered(self) -> Mask:
+        return self.clusters >= 0
+
+    @cached_property
+    def units(self) -> Index:
+        """Each row's cluster, or else its origin."""
+        return np.where(self.clustered, self.clusters, self.origins)
 
     @cached_property
     def total(self) -> float:
@@ -48,6 +76,16 @@ class Rows:
     def gappy(self) -> set[str]:
         """The columns that have blanks."""
         return {name for name, column in self.columns.items() if np.isnan(column).any()}
+
+    @cached_property
+    def group(self) -> Index:
+        """Each row's number among the `groups`."""
+        assert self.groups
+        return np.unique(self.columns[self.groups.name], return_inverse=True)[1]
+
+    def group_totals(self, values: Array | Mask) -> Array:
+        """For each row, the weighted sum over its group."""
+        return np.asarray(np.bincount(self.group, self.weights * values)[self.group])
 
     def mean(self, values: Array | Mask) -> float:
         return float(self.weights @ values) / self.total
@@ -63,8 +101,12 @@ class Rows:
 
     def take(self, chosen: Mask | Index) -> "Rows":
         columns = {name: column[chosen] for name, column in self.columns.items()}
-        parts = self.weights[chosen], self.units[chosen], self.whole[chosen]
-        return Rows(columns, self.states, *parts, self.measured, self.categorical)
+        parts = self.weights[chosen], self.origins[chosen], self.clusters[chosen], self.sampled[chosen]
+        return Rows(columns, self.states, *parts, self.measured, self.categorical, self.groups)
+
+    def may_be_categories(self, name: str) -> bool:
+        """Whether a column has states, or whole numbers that are not declared to be a measure."""
+        return name in self.states or not (name in self.measured or np.nansum(self.columns[name] % 1))
 
     def spell(self, setting: Setting) -> str:
         """As in "X=yes, dose=2.5"."""
@@ -77,9 +119,9 @@ class Rows:
         """Deal the units into folds, evenly within the strata. The pieces of a count go to one fold each."""
         _, first, unit, sizes = np.unique(self.units, True, True, True)
         order = np.lexsort([random.permutation(len(first)), *[self.columns[name][first] for name in strata]])
-        cards, starts = np.where(self.whole[first], 1, sizes)[order], np.empty(len(first), np.intp)
+        cards, starts = np.where(self.clustered[first], 1, sizes)[order], np.empty(len(first), np.intp)
         starts[order] = np.cumsum(cards) - cards
-        folds: Index = (starts[unit] + np.where(self.whole, 0, np.arange(len(unit)) - first[unit])) % count
+        folds: Index = (starts[unit] + np.where(self.clustered, 0, np.arange(len(unit)) - first[unit])) % count
         return folds
 
     @staticmethod
@@ -89,16 +131,16 @@ class Rows:
             training = np.flatnonzero(weights * (folds != fold))
             yield np.flatnonzero(folds == fold), training if len(training) else np.flatnonzero(weights)
 
-    def varies_within_units(self, name: str) -> bool:
+    def varies_within_clusters(self, name: str) -> bool:
         seen = self.matching({}, [name])
         _, first, unit = np.unique(self.units[seen], True, True)
         column = self.columns[name][seen]
         return bool((column != column[first][unit]).any())
 
-    def names_units(self, name: str) -> bool:
+    def names_clusters(self, name: str) -> bool:
         """Whether a column may hold categories of which each lies in very few clusters, as a site's number does."""
-        seen = self.matching({}, [name]) & self.whole
-        if name in self.measured or not seen.any() or (self.columns[name][seen] % 1).any():
+        seen = self.matching({}, [name]) & self.clustered
+        if not seen.any() or not self.may_be_categories(name):
             return False
         _, value, sizes = np.unique(self.columns[name][seen], return_inverse=True, return_counts=True)
         spread = np.bincount(np.unique(self.units[seen].astype(np.int64) * len(sizes) + value) % len(sizes))
@@ -107,13 +149,14 @@ class Rows:
 
     def resampled(self, random: np.random.Generator) -> "Rows":
         """A draw of the bootstrap, over clusters or else over observations."""
-        counts, split = np.zeros(len(self.weights)), ~self.whole
+        counts, whole = np.zeros(len(self.weights)), self.clustered | self.sampled
+        split = ~whole
         if split.any():
             weights = self.weights[split]
             counts[split] = random.multinomial(round(weights.sum()), weights / weights.sum())
-        units, unit = np.unique(self.units[self.whole], return_inverse=True)
+        units, unit = np.unique(self.units[whole], return_inverse=True)
         drawn = np.bincount(random.integers(max(len(units), 1), size=len(units)), minlength=len(units))
-        counts[self.whole] = self.weights[self.whole] * drawn[unit]
+        counts[whole] = self.weights[whole] * drawn[unit]
         return replace(self, weights=counts).take(counts > 0)
 
 
@@ -125,20 +168,21 @@ def arranged(rows: Rows, pieces: int) -> tuple[Rows, Index]:
     """
     names = sorted(rows.columns, key=lambda name: (name in rows.states, name))
     keys = [np.nan_to_num(rows.columns[name], nan=np.inf) for name in names]
-    if rows.whole.any():
-        keys += [rows.weights * rows.whole, np.where(rows.whole, rows.units, 0.0)]
+    if rows.sampled.any() or rows.clustered.any():
+        keys += [rows.weights * rows.sampled, rows.clusters.astype(float)]
     order = np.argsort(keys[0])
     changes = keys[0][order[1:]] != keys[0][order[:-1]]
     if not changes.all():
         order = np.lexsort(keys[::-1])
-        changes = np.any([key[order[1:]] != key[order[:-1]] for key in keys], axis=0) | rows.whole[order[1:]]
+        changes = np.any([key[order[1:]] != key[order[:-1]] for key in keys], axis=0) | rows.sampled[order[1:]]
     changes = np.concatenate([[True], changes])
     starts = np.flatnonzero(changes)
-    weights, whole = np.add.reduceat(rows.weights[order], starts), rows.whole[order[starts]]
-    cuts = np.where(whole, 1, np.ceil(weights - 1e-9).clip(1, pieces)).astype(np.intp)
-    # A unit is named by where it first stands, so that the data's own numbering of its rows does not matter.
-    _, first, unit = np.unique(np.where(whole, rows.units[order[starts]], -1 - starts), True, True)
+    merged = replace(rows.take(order[starts]), weights=np.add.reduceat(rows.weights[order], starts), origins=starts)
+    cuts = np.where(merged.sampled, 1, np.ceil(merged.weights - 1e-9).clip(1, pieces)).astype(np.intp)
+    # A cluster is named by where it first stands, so that the data's own numbering does not matter.
+    _, first, cluster = np.unique(merged.clusters, True, True)
+    clusters = np.where(merged.clustered, starts[first[cluster]], -1)
     places = np.empty(len(order), np.intp)
     places[order] = (np.cumsum(cuts) - cuts)[np.cumsum(changes) - 1]
-    taken = rows.take(order[starts].repeat(cuts))
-    return replace(taken, weights=(weights / cuts).repeat(cuts), units=first[unit].repeat(cuts)), places
+    cut = replace(merged, weights=merged.weights / cuts, clusters=clusters)
+    return cut.take(np.arange(len(cuts)).repeat(cuts)), places

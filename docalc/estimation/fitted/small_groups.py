@@ -1,42 +1,149 @@
-"""Confounders that name many small groups, such as families.
+"""Confounders that name many small groups, such as families or stores.
 
-A model shrinks each such group's term so far that much of the confounding stays.
+A model would shrink each group's term so far that much of the confounding stays. So rows are compared within their
+groups: the weights balance each group exactly, and the models get the groups' means in place of their names
+(Arkhangelsky and Imbens, "Fixed effects and the generalized Mundlak estimator").
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from docalc.errors import DocalcError
-from docalc.estimation.fitted.rows import Rows
+from docalc.estimation.fitted.basis import LINEAR_FEATURES, Coding
+from docalc.estimation.fitted.nodes import Argument, Linear, Monomial, Node, Regression, Total
+from docalc.estimation.fitted.rows import FEW_STATES, Groups, Rows
+from docalc.kernel.terms import Symbol
+from docalc.numeric.table import Array, Mask
 
-_MANY, _SMALL = 100, 5  # groups; rows in the group of a typical row
+# The bias from shrinking grows as the groups over the root of the rows, in units of the standard error.
+_MANY, _FEWEST = 1.5, 50
 _CLEAR = 4  # standard errors
+_TESTED_ROWS = 100_000
 
 
-def require_large_groups(rows: Rows, covariates: Iterable[str], treatments: Iterable[str]) -> None:
-    """Refuse small groups within which the treatment is more alike than between neighbours.
+def small_groups(
+    rows: Rows, conditions: Sequence[str], baseline: Collection[str], outcomes: Collection[str], adjusts: bool
+) -> list[str]:
+    """The conditions that name many small groups, the finest first. Each of the others is a union of its groups.
 
-    Under a measure, such as an income, rows with neighbouring numbers are as alike as those with the same one.
+    Rows can be compared within groups only where the formula `adjusts`, so any other is refused.
     """
-    treatments = [name for name in treatments if name in rows.columns]
-    distinct = rows.whole | (np.diff(rows.units, prepend=-1) != 0)  # the pieces of a count are alike in everything
-    for name in covariates:
-        seen = rows.matching({}, [name, *treatments]) & distinct
-        if name in rows.measured or (rows.columns[name][seen] % 1).any():
+    counts = {name: len(np.unique(rows.columns[name])) for name in conditions if rows.may_be_categories(name)}
+    many = np.clip(_MANY * np.sqrt(rows.total), _FEWEST, LINEAR_FEATURES - 1)
+    names = sorted((name for name in counts if counts[name] >= many), key=lambda name: -counts[name])
+    alike = [name for name in names if _alike_within(rows, name, baseline, outcomes)]
+    names = alike or [name for name in names[:1] if name in rows.states and adjusts and name in baseline]
+    for name in names:
+        if not adjusts or name not in baseline:
+            cause = 'That takes a formula that adjusts for it, and a method other than "weighting".'
+        elif _varies_within(rows.columns[name], rows.columns[names[0]]):
+            cause = f"That cannot be done for {names[0]} too."
+        else:
             continue
-        _, groups, sizes = np.unique(rows.columns[name][seen], return_inverse=True, return_counts=True)
-        pairs, neighbours = sizes @ sizes - len(groups), sizes[1:] @ sizes[:-1]
-        if len(sizes) < _MANY or pairs < 2 * _MANY or sizes @ sizes > _SMALL * len(groups):
-            continue
-        for treatment in treatments:
-            column = rows.columns[treatment][seen]
-            column = column - column.mean()
-            sums = np.bincount(groups, column)
-            excess = (sums @ sums - column @ column) / pairs - sums[1:] @ sums[:-1] / neighbours
-            if excess > _CLEAR * column.var() * np.sqrt(2 / pairs + 1 / neighbours):
-                measure = f", or name {name} in continuous= (--continuous) if it is a measure"
-                raise DocalcError(
-                    f"{name} names {len(sizes):,} groups that differ in {treatment}, and each has too few rows for a "
-                    f"model to adjust for it. Merge them{measure * (name not in rows.states)}."
-                )
+        measure = f", or name {name} in continuous= (--continuous) if it is a measure" * (name not in rows.states)
+        raise DocalcError(
+            f"{name} names {counts[name]:,} groups, each with too few rows for a model, so rows must be compared "
+            f"within them. {cause} Merge the groups{measure}."
+        )
+    return names
+
+
+def _varies_within(column: Array, groups: Array) -> bool:
+    _, first, group = np.unique(groups, True, True)
+    return not np.array_equal(column, column[first][group], equal_nan=True)
+
+
+def _features(rows: Rows, name: str) -> dict[str, Array]:
+    """A number as it is, and a variable with few states as indicators of all but the first."""
+    column, states = rows.columns[name], rows.states.get(name)
+    if states is None:
+        return {name: column}
+    codes = range(1, len(states)) if len(states) <= FEW_STATES else ()
+    return {rows.spell({name: code}): np.where(np.isnan(column), np.nan, column == code) for code in codes}
+
+
+def _alike_within(rows: Rows, name: str, baseline: Collection[str], outcomes: Collection[str]) -> bool:
+    """Whether two rows with one value are alike in what follows the covariates, beyond a curve in that value.
+
+    Under a measure, such as an income, they are not.
+    """
+    column = rows.columns[name]
+    # The pieces of a count are alike in everything. Whole groups are kept, since the evidence lies in their pairs.
+    chosen = np.flatnonzero((np.diff(rows.origins, prepend=-1) != 0) & ~np.isnan(column))
+    chosen = chosen[np.argsort(column[chosen], kind="stable")[:_TESTED_ROWS]]
+    part = rows.take(chosen)
+    values, group, sizes = np.unique(part.columns[name], return_inverse=True, return_counts=True)
+    earlier, later = [np.ones(len(chosen))], list[Array]()
+    if name not in rows.states:
+        coding = Coding(part, name)
+        earlier += [*coding.linear(values)[:, group], *coding.curve(values)[:, group]]
+    for other in sorted(set(rows.columns) - {name}, key=lambda each: (each in outcomes, each)):
+        (earlier if other in baseline and other not in outcomes else later).extend(_features(part, other).values())
+    matrix = np.transpose([*earlier, *later])
+    matrix = np.nan_to_num(matrix - np.r_[0, np.nansum(matrix[:, 1:], 0) / (~np.isnan(matrix[:, 1:])).sum(0).clip(1)])
+    if len(chosen) <= matrix.shape[1]:
+        return False
+    # Each later column's residuals, given all those before it. Then one large group counts no more than a small one.
+    units, lengths = np.linalg.qr(matrix)
+    kept = abs(lengths.diagonal()) > 1e-6 * np.linalg.norm(matrix, axis=0)
+    residuals = units[:, len(earlier) :][:, kept[len(earlier) :]] / np.sqrt(sizes)[group, None]
+    sums, squares = (np.add.reduceat(each, np.cumsum(sizes) - sizes) for each in (residuals, residuals**2))
+    covariances = sums.T @ sums - residuals.T @ residuals
+    variances = (squares.T @ squares - (residuals**2).T @ residuals**2) * (1 + np.eye(len(covariances)))
+    signed = np.where(np.eye(len(covariances)), covariances, abs(covariances))
+    return bool((signed > _CLEAR * np.sqrt(variances.clip(0)) + 1e-9).any())
+
+
+def grouped(rows: Rows, names: Sequence[str], outcomes: Collection[str]) -> Rows:
+    """With the means and the sizes of the first name's groups, which are the clusters if the rows have none."""
+    name, size = names[0], len(rows.weights)
+    rows = replace(rows, groups=Groups(name, {}))
+    sizes = rows.group_totals(np.ones(size))
+    columns, means = {f"size of {name}": np.log(sizes)}, {f"size of {name}": name}
+    for other in sorted(set(rows.columns).difference(names, outcomes)):
+        for label, column in _features(rows, other).items():
+            if _varies_within(column, rows.columns[name]) and (seen := ~np.isnan(column)).any():
+                counts, totals = rows.group_totals(seen), rows.group_totals(np.nan_to_num(column))
+                usual = np.full(size, np.nanmean(column))
+                columns[mean := f"mean of {label} in {name}"] = np.divide(totals, counts, usual, where=counts > 0)
+                means[mean] = other
+    clusters = rows.clusters
+    if not rows.clustered.any():  # a few large groups would leave the variance to a few clusters
+        clusters = np.where(sizes <= 2 * np.sqrt(rows.total), rows.group, size + np.arange(size))
+    measured = {*rows.measured, *names, *means}
+    groups = Groups(name, means, [each for each in names if each in rows.states])
+    return replace(rows, columns={**rows.columns, **columns}, clusters=clusters, measured=measured, groups=groups)
+
+
+def with_group_means(node: Node, groups: Groups) -> Node:
+    """A compiled adjustment in which the groups' means go with their name. Only a number stays in the models too."""
+
+    def means(arguments: Collection[Argument]) -> set[Symbol]:
+        named = [each for each in arguments if isinstance(each, Symbol) and each.variable == groups.name]
+        return {Symbol(mean, each.primes) for each in named for mean in groups.means}
+
+    match node:
+        case Linear():
+            return Linear(tuple((with_group_means(term, groups), sign) for term, sign in node.terms))
+        case Monomial():
+            return Monomial(tuple((with_group_means(factor, groups), power) for factor, power in node.factors))
+        case Total():
+            return Total(node.symbol, with_group_means(node.body, groups))
+        case Regression():
+            labels = {each for each in node.conditions if each.variable in groups.labelled}
+            summed, given = node.summed | means(node.summed), node.given - labels | means(node.given)
+            tilt = node.tilt and with_group_means(node.tilt, groups)
+            return Regression(with_group_means(node.body, groups), summed, given, tilt)
+    return node
+
+
+def balanced(rows: Rows, weights: Array, target: Array, shares: Array, domain: Mask) -> Array:
+    """The weights, moved by these shares until they add up to the target in each group.
+
+    A group with no share gets them on all its rows in the model's domain, so that its own level still cancels.
+    """
+    shares = np.where(rows.group_totals(shares) > 0, shares, domain)
+    totals = rows.group_totals(shares)
+    return np.asarray(weights + rows.group_totals(target - weights) * shares / np.where(totals > 0, totals, 1))
