@@ -87,3 +87,9 @@ def test_a_measure_with_heaps_is_no_set_of_groups():
     found = dc.estimate(EFFECT, "Z -> {X Y}; X -> Y", {"Z": z, "X": x, "Y": x + np.log1p(z) + rng.normal(size=3000)})
     near(found, 1, 0.05)
     assert "groups" not in str(found.notes)
+
+
+def test_the_users_models():
+    linear, _ = pytest.importorskip("sklearn.linear_model"), pytest.importorskip("statsmodels")
+    for model in linear.LinearRegression(), "Y ~ X + W":
+        near(dc.estimate(EFFECT, GRAPH, stores(8, 2400), outcome_model=model, treatment_model="X ~ W"), 1, 0.08)

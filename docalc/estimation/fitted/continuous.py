@@ -163,16 +163,19 @@ def _settled(estimator: Estimator, root: Node, query: Expr) -> Estimator:
 
 def _within_groups(estimator: Estimator, root: Node) -> Estimator:
     """With rows that are compared within their groups, if a condition of the models names many small ones."""
-    sample, treatments = estimator.sample, estimator.treatments
+    sample, treatments, options = estimator.sample, estimator.treatments, estimator.options
+    if options.resamples and tuple in map(type, (options.outcome_model, options.treatment_model)):
+        return estimator  # the user's formula alone says how the groups count
     conditions = sorted({symbol.variable for each in models_in(root) for symbol in each.free}.difference(treatments))
-    adjusts = adjusted_for(root) is not None and estimator.options.method != WEIGHTING
+    adjusts = adjusted_for(root) is not None and options.method != WEIGHTING
     names = small_groups(sample.rows, conditions, estimator.baseline, estimator.outcomes, adjusts)
     if not names:
         return estimator
     rows = grouped(sample.rows, names, estimator.outcomes)
     note = f"Rows are compared within the {rows.group.max() + 1:,} groups that {names[0]} names."
     note += " The interval takes those as clusters." * (not sample.rows.clustered.any())
-    return replace(estimator, sample=replace(sample, rows=rows, notes=(*sample.notes, note)))
+    baseline = [*estimator.baseline, *(name for name in rows.columns if name not in sample.rows.columns)]
+    return replace(estimator, sample=replace(sample, rows=rows, notes=(*sample.notes, note)), baseline=baseline)
 
 
 def _axes(query: Expr, rows: Rows) -> Axes:
