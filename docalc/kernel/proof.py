@@ -12,7 +12,7 @@ from docalc.kernel.axioms import AXIOMS, Identity, renaming
 from docalc.kernel.binding import Place, part_at, replace_at, substitute
 from docalc.kernel.errors import Rejected, require
 from docalc.kernel.graph import Admg
-from docalc.kernel.terms import Event, Expr, Indicator, Symbol
+from docalc.kernel.terms import Event, Expr, Indicator, Slope, Symbol
 
 
 class Instance(NamedTuple):
@@ -20,6 +20,22 @@ class Instance(NamedTuple):
 
     lemma: Expr
     values: tuple[tuple[Symbol, Symbol | str], ...]
+
+
+class Residual(NamedTuple):
+    """A variable less each slope times its cause: Y - Coef(X, Y) X."""
+
+    variable: str
+    slopes: tuple[Slope, ...] = ()
+
+
+class Uncorrelated(NamedTuple):
+    """Given the covariates, the instruments are uncorrelated with the residual less some multiples of the proxies."""
+
+    residual: Residual
+    instruments: tuple[Residual, ...]
+    covariates: tuple[str, ...] = ()
+    proxies: tuple[Residual, ...] = ()
 
 
 class Step(NamedTuple):
@@ -30,6 +46,7 @@ class Step(NamedTuple):
     world: tuple[Event, ...] = ()  # for a counterfactual rule: further events, with which its evidence can occur
     heading: str = ""  # a title for readers
     instance: Instance | None = None  # for a lemma that is cited at some values
+    grounds: tuple[Uncorrelated, ...] = ()  # for a rule of linear models
 
 
 class Chain(NamedTuple):
@@ -61,6 +78,7 @@ class Line(NamedTuple):
     heading: str
     separation: Separation | None
     instance: Instance | None = None
+    grounds: tuple[Uncorrelated, ...] = ()
 
 
 Rule = Callable[[Admg, Expr, Step], Separation | None]  # accepts that the step may rewrite that part, or raises
@@ -86,9 +104,8 @@ def replay(graph: Admg, chains: Sequence[Chain], rules: Mapping[str, Rule]) -> t
             except Rejected as fault:
                 raise Rejected("Step {} is wrong: {}", len(lines) + 1, fault) from None
             line = replace_at(line, step.place, after)
-            lines.append(
-                Line(subject, line, before, after, step.rule, step.place, step.heading, separation, step.instance)
-            )
+            reasons = separation, step.instance, step.grounds
+            lines.append(Line(subject, line, before, after, step.rule, step.place, step.heading, *reasons))
         proved[subject] = line
     return proved, lines
 

@@ -20,6 +20,9 @@ from docalc.kernel.do_calculus import RULES, check_rule, effect_of
 from docalc.kernel.errors import Rejected, require
 from docalc.kernel.graph import Admg, MixedGraph
 from docalc.kernel.hedge import Hedge, check_hedge
+from docalc.kernel.linear import linear_rules
+from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, check_ambiguity
+from docalc.kernel.linear_model import structure_of
 from docalc.kernel.patterns import (
     Exchange,
     Member,
@@ -37,7 +40,7 @@ from docalc.kernel.terms import Expr, Term
 from docalc.kernel.thicket import Thicket, check_thicket
 
 Status = Literal["identified", "not identifiable", "undecided"]
-Certificate = Hedge | Thicket | SelectionPath | SelectionHedge | Conflict | Factor
+Certificate = Hedge | Thicket | SelectionPath | SelectionHedge | Conflict | Factor | Continuum | SecondSolution
 
 ALL_RULES: dict[str, Rule] = dict.fromkeys(RULES, check_rule) | COUNTERFACTUAL_RULES | AXIOM_RULES
 
@@ -86,7 +89,8 @@ def each_cell(problem: Problem[G]) -> Iterator[Problem[G]]:
 
 
 def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
-    graph, subject = problem.graph.admg, problem.subject
+    linear, subject = problem.assumptions.linear, problem.subject
+    graph = structure_of(problem.graph).graph if linear else problem.graph.admg
     graph.mask([*problem.query.variables(), *problem.source_variables, *problem.missing, *problem.missing.values()])
     require(problem.sources or not problem.missing, "Missing values need the sources in which they are missing.")
     for chain in case.chains:
@@ -94,13 +98,19 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
             require(all(step.rule == "lemma" for step in chain.steps), "Only lemmas may rewrite a policy's first line.")
         else:
             graph.mask(chain.subject.variables())
-    proved, lines = replay(
-        graph, case.chains, ALL_RULES | {"states": lambda _, *step: check_states(problem.graph, *step)}
-    )
+    rules = ALL_RULES | {"states": lambda _, *step: check_states(problem.graph, *step)}
+    if linear:
+        # The other rules are for acyclic graphs.
+        rules = ({} if structure_of(problem.graph).cyclic else rules) | linear_rules(problem.graph, case.chains)
+    proved, lines = replay(graph, case.chains, rules)
 
     def is_given(expr: Expr) -> bool:
         return not (line := proved.get(expr, expr)).slopes() and all(map(problem.gives, line.needs()))
 
+    if linear and case.certificates:
+        for _, certificate in case.certificates:
+            check_ambiguity(problem, certificate)
+        return Finding("not identifiable", proved, lines)
     for term, certificate in case.certificates:
         restated = proved.get(term, term)
         if not isinstance(restated, Term):
@@ -116,6 +126,8 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
 def _check_certificate(problem: Problem[MixedGraph], graph: Admg, term: Term, certificate: Certificate) -> None:
     sources = problem.sources
     require(term.distinct != isinstance(certificate, Conflict | Factor), "This certificate is not one for {}.", term)
+    if isinstance(certificate, Continuum | SecondSolution):
+        raise Rejected("This certificate is about linear models, and the problem does not assume one.")
     if isinstance(certificate, Conflict):
         conflicting_copies(graph, term, certificate)
         require(

@@ -19,6 +19,10 @@ _THEOREMS = {
     Conflict: "a conflict between worlds (Correa, Lee and Bareinboim, 2021)",
     Factor: "a counterfactual factor without a formula (Correa, Lee and Bareinboim, 2021)",
 }
+_LINEAR = (
+    "That the model is linear. Nor is the check certain: it is exact arithmetic at a random model, which passes a false"
+    " step with a chance below 10^-15."
+)
 
 
 def findings(answer: Answer) -> tuple[list[str], list[str]]:
@@ -40,7 +44,10 @@ def findings(answer: Answer) -> tuple[list[str], list[str]]:
         f"That {quote(x.variable)} has no states but {listing(map(quote, states))}."
         for x, states in problem.cells.items()
     ]
-    if line:
+    if line and problem.assumptions.linear:
+        shown.append(f"{query} equals the last line in every linear model of the graph in which no divisor is 0.")
+        not_shown.append(_LINEAR)
+    elif line:
         rules = {line.rule for line in answer.verdict[1][0].lines}
         graph += " that has the declared states" * ("states" in rules)
         shown.append(
@@ -54,6 +61,9 @@ def findings(answer: Answer) -> tuple[list[str], list[str]]:
             "The last line" if line else f"Each of {counted(len(answer.cases), 'cell')} has a proved formula, which"
         )
         shown.append(f"{formula} uses only {data}. So the query is identified.")
+    elif answer.status == "not identifiable" and problem.assumptions.linear:
+        shown.append(f"No formula over {data} gives {query} in all linear models. {answer.reason}")
+        not_shown += [_LINEAR, "That no formula exists under further assumptions, such as errors that are not normal."]
     elif answer.status == "not identifiable":
         kinds = [_THEOREMS[type(each)] for case in answer.evidence.cases for _, each in case.certificates]
         kinds += ["a possibly causal path that starts undirected (LaPlante and Perković, 2025)"] * bool(
@@ -76,6 +86,8 @@ def _shortfall(answer: Answer, line: Expr | None) -> str:
         return "Nor is it shown that it is not."
     if hidden := sorted(problem.graph.latent & line.variables()):
         return f"The last line names the latent {listing(map(quote, hidden))}."
+    if slopes := line.slopes():
+        return f"The last line still holds {printed(slopes[0])}."
     term = next(term for term in line.needs() if not problem.gives(term))
     if problem.sources:
         return f"No source gives {printed(term)}."

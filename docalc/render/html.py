@@ -157,6 +157,8 @@ class _ProofPage:
             reason += f" from {printer.last_marked}"
         if line.separation:
             reason += f"<br>as {printer.separation(line.separation)}"
+        elif step.grounds:
+            reason += f"<br>as {''.join(map(''.join, step.grounds))}"
         text = (
             (f'<p class="dc-pattern">{prose(line.heading)}</p>' if line.heading else "")
             + f'<div class="dc-line"><span class="dc-number">{step.number}</span><span>=</span>'

@@ -85,7 +85,7 @@ class MathWriter(ABC):
 
     def _steps(self, section: Section) -> Iterator[str]:
         printer, pending = self.printer, self._rows(section.left)
-        for number, line, text, rule, definitions in section.steps:
+        for number, line, text, rule, definitions, grounds in section.steps:
             if line.heading:
                 if number != section.steps[0].number:
                     yield from self._displays(pending)
@@ -95,6 +95,8 @@ class MathWriter(ABC):
             reason = printer.phrase(f"by {rule}", "")
             if line.separation:
                 reason = printer.phrase(f"by {rule}, as ", printer.separation(line.separation))
+            elif grounds:
+                reason = "".join(printer.phrase(*each) for each in [(f"by {rule}, as ", ""), *grounds] if any(each))
             pending += [rf"\text{{({number})}}\quad {first}", *others]
             pending += self._definitions(definitions) + self._rows(reason, indented=True)
         yield from self._displays(pending + self._definitions(section.definitions))

@@ -9,6 +9,7 @@ from docalc.kernel.errors import Rejected
 from docalc.kernel.proof import Line
 from docalc.kernel.terms import Expr
 from docalc.render.document import Derivation
+from docalc.render.grounds import Phrases, grounds_of
 from docalc.syntax.printer import Printer
 from docalc.text import printable
 
@@ -21,6 +22,7 @@ class Step(NamedTuple):
     text: str  # the right side, with the new part marked if it is a single one
     rule: str  # "rule 2", "total probability", "Lemma 3"
     definitions: Definitions  # the named parts that this step is the first to use
+    grounds: Phrases
 
 
 class Section(NamedTuple):
@@ -53,7 +55,7 @@ def outline(proof: Derivation, printer: Printer, summary: bool) -> Iterator[Sect
         rules = [_citation(line, titles) if line.rule == "lemma" else line.rule for line in chain]
         for number, (line, rule) in enumerate(zip(() if summary else chain, rules, strict=False), done + 1):
             text = printer.line(line.right, subject.free, line.place if _stands_whole(line) else None)
-            steps.append(Step(number, line, text, rule, printer.definitions()))
+            steps.append(Step(number, line, text, rule, printer.definitions(), grounds_of(line, printer)))
         span = f"steps {done + 1} to {done + len(chain)}" if len(chain) > 1 else f"step {done + 1}"
         heading = next((line.heading for line in chain if line.heading), "")
         method = f"{heading and heading + ': '}{', '.join(dict.fromkeys(rules))} ({span})"

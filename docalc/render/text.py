@@ -83,13 +83,12 @@ def _sections(proof: Derivation, printer: Printer, summary: bool) -> Iterator[st
         rows = [section.title, section.left] if section.title else [section.left]
         if not section.steps:
             rows += [f"  = {section.result}", f"      {section.method}"]
-        for number, line, text, rule, definitions in section.steps:
+        for number, line, text, rule, definitions, grounds in section.steps:
             if line.heading:
                 rows.append(f"  {line.heading}")
             rows.append(f"  {number:>{width}}  = {text}")
             rows += [f"{margin}where {head} = {body}" for head, body in definitions]
-            rows.append(
-                f"{margin}by {rule}" + (f": {separation_text(line.separation, printer)}" if line.separation else "")
-            )
+            why = separation_text(line.separation, printer) if line.separation else "".join(map("".join, grounds))
+            rows.append(f"{margin}by {rule}{why and ': '}{why}")
         rows += [f"      where {head} = {body}" for head, body in section.definitions]
         yield "\n".join(rows)

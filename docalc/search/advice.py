@@ -32,7 +32,7 @@ def advise(answer: Answer) -> Iterator[str]:
     """Sentences, each of which names a change that has been tried and is enough."""
     if answer.deciding:
         yield f"Orient {lines(answer.deciding)} by what you know or by an experiment. learn takes required and tiers."
-    elif case := answer.failed:
+    elif (case := answer.failed) and not answer.problem.assumptions.linear:
         problem, term = case.problem, case.refusals[0].term
         several = (
             len(

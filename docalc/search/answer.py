@@ -222,6 +222,8 @@ def lines(edges: Iterable[Edge]) -> str:
 
 def _reason(case: Case, finding: Finding) -> str:
     problem, (term, certificate, words, _) = case.problem, case.refusals[0]
+    if problem.assumptions.linear:
+        return in_words(problem, term, certificate) if certificate else words
     restated, shown = finding.proved.get(term, term) if certificate else term, printed(term)
     assert isinstance(restated, Term)
     words = in_words(problem, restated, certificate) if certificate else words

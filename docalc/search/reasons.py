@@ -7,9 +7,10 @@ from docalc.kernel.conflict import Conflict, Factor, conflicting_copies, factor_
 from docalc.kernel.do_calculus import effect_of
 from docalc.kernel.graph import Admg, MixedGraph
 from docalc.kernel.hedge import Hedge
+from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, compared
 from docalc.kernel.problem import Problem
 from docalc.kernel.selection import SelectionHedge, SelectionPath
-from docalc.kernel.terms import Event, Symbol, Term
+from docalc.kernel.terms import Event, Expr, Symbol, Term
 from docalc.kernel.thicket import Thicket, differing
 from docalc.kernel.verdict import Certificate
 from docalc.kernel.worlds import Copy
@@ -21,6 +22,8 @@ _LONGEST_TITLE = 12  # variables; a longer source is called by its number
 
 
 def in_words(problem: Problem[MixedGraph], term: Term, certificate: Certificate, graph: Admg | None = None) -> str:
+    if isinstance(certificate, Continuum | SecondSolution):
+        return _ambiguity_in_words(problem.query, certificate)
     graph = graph or problem.measured_graph(term)
     if isinstance(certificate, Factor):
         factor = factor_effect(graph, term, graph.mask(certificate.district))
@@ -143,3 +146,19 @@ def _conflict(graph: Admg, term: Term, conflict: Conflict) -> str:
     if node in (one.node, other.node):
         reason += f" (If {name} has only two states, P({name}) and an ordinary effect may still give the answer.)"
     return reason
+
+
+def _ambiguity_in_words(query: Expr, certificate: Continuum | SecondSolution) -> str:
+    what = "values" if compared(query) is query else "values of its mean"
+    if isinstance(certificate, Continuum):
+        edges = listing((f"{quote(tail)} -> {quote(head)}" for tail, head in sorted(certificate.edges)), most=8)
+        return (
+            f"Even in a linear model, a continuum of {what} fits. The coefficient{'s' * (len(certificate.edges) > 1)}"
+            f" of {edges} can change, together with the errors' covariances, while every observed covariance stays"
+            " the same."
+        )
+    edges = listing((f"{quote(each.cause)} -> {quote(each.response)}" for each, _ in certificate.coefficients), most=8)
+    return (
+        f"In a linear model only a few {what} fit, but more than one. A second solution for the coefficients of"
+        f" {edges} gives the same covariances and another answer. Knowing a sign or a size may tell the two apart."
+    )

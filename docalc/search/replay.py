@@ -8,7 +8,7 @@ from docalc.kernel.problem import Problem
 from docalc.kernel.verdict import Evidence, decide, each_cell
 from docalc.search.answer import Answer, Case
 from docalc.search.patterns import caveats, dag_of
-from docalc.search.refusal import Refusal
+from docalc.search.refusal import Refusal, first_term
 from docalc.search.rejections import explained
 
 
@@ -28,7 +28,7 @@ def replayed(problem: Problem[Graph], evidence: Evidence, gave_up: Sequence[str]
         if not formula and (why or not refusals):
             certified = dict(saved.certificates)
             lacking = [term for term in own.subject.needs() if not all(map(own.gives, proved.get(term, term).needs()))]
-            term = next((term for term in lacking if term not in certified), own.subject.needs()[0])
+            term = next((term for term in lacking if term not in certified), first_term(own.subject))
             refusals.insert(0, Refusal(term, gave_up=why or "The evidence gives neither a formula nor a certificate."))
         cases.append(Case(own, formula, () if formula else refusals, written=saved.chains, member=saved.member))
     answer = Answer(problem, cases, *evidence[1:], caveats=caveats(problem.graph, problems[0].graph.nodes))

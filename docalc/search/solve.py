@@ -13,7 +13,7 @@ from docalc.expression import ExpressionLike, resolve
 from docalc.graph.graph import Graph, GraphLike, as_graph
 from docalc.kernel.problem import Problem
 from docalc.kernel.recursion import Recursion, run
-from docalc.kernel.terms import Expr, Term
+from docalc.kernel.terms import Expr, Slope, Term
 from docalc.kernel.verdict import each_cell
 from docalc.search import patterns
 from docalc.search.answer import Answer, Case, lines
@@ -43,11 +43,9 @@ def read_problem(
     """Check what the user passed, and spell each name as the graph does."""
     graph = as_graph(graph, cyclic=True)
     asked = resolve(query, graph, labels)
-    if graph.latent and (hidden := graph.latent & asked.variables()):
+    if graph.latent and (hidden := graph.latent & asked.variables()) and not isinstance(asked, Slope):
         verb = "are" if len(hidden) > 1 else "is"
         raise DocalcError(f"{listing(sorted(hidden))} {verb} latent. Ask about observed variables, or remove the mark.")
-    if slopes := asked.slopes():
-        raise DocalcError(f'{printed(slopes[0])} belongs to a linear model. Pass assume="linear".')
     if asked.covariances() and (asked.terms() or asked.free):
         raise DocalcError("A query is in covariances or in probabilities and means. Ask about each part on its own.")
     return problem_on(graph, asked, sources, missing, labels, assume)
@@ -64,6 +62,8 @@ def problem_on(
     """The problem with its assumptions and its sources, which a `selected` node of the graph bears on too."""
     problem = Problem(query, graph, assumptions=read_assumptions(assume, graph, labels))
     if not problem.assumptions.linear:
+        if slopes := query.slopes():
+            raise DocalcError(f'{printed(slopes[0])} belongs to a linear model. Pass assume="linear".')
         graph.acyclic()
     has_sources = sources is not None or missing or graph.selected
     if graph.undirected and (has_sources or problem.assumptions):
@@ -94,6 +94,14 @@ def solve(problem: Problem[Graph], states: Callable[[str], Sequence[str]] | None
 
 
 def _solve_case(problem: Problem[Graph]) -> Case:
+    if not problem.assumptions.linear:
+        return _by_terms(problem)
+    from docalc.search.linear.derive import linear_case
+
+    return linear_case(problem, _by_terms)
+
+
+def _by_terms(problem: Problem[Graph]) -> Case:
     for each in problem.query.covariances():
         if not all(map(problem.gives, each.needs())):
             raise DocalcError(f"{printed(each)} needs the joint distribution of its variables, which is not observed.")

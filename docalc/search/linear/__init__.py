@@ -1,0 +1,1 @@
+"""Identification in linear models."""

@@ -1,0 +1,86 @@
+"""The case for a query about a linear model: a proof, a certificate, or the reason why there is neither."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from docalc.errors import DocalcError
+from docalc.graph.graph import Graph
+from docalc.kernel.errors import Rejected
+from docalc.kernel.linear import SUBSTITUTION, solved_slopes, substituted
+from docalc.kernel.linear_ambiguity import Continuum, compared
+from docalc.kernel.problem import Problem
+from docalc.kernel.proof import Chain, Step
+from docalc.kernel.terms import Expr, Slope
+from docalc.search.answer import Case
+from docalc.search.linear.knowledge import Lemma
+from docalc.search.linear.reduction import NotLinear, Reduction, without_affected_conditions
+from docalc.search.linear.solver import Solver
+from docalc.search.refusal import Refusal, first_term
+
+_WITH_SOURCES = "Linearity is used only on the joint distribution of all observed variables, not on other sources."
+_NOT_FOUND = "No continuum of values fits the covariances, but the search found neither a formula nor a second value."
+
+
+def linear_case(problem: Problem[Graph], ordinary: Callable[[Problem[Graph]], Case]) -> Case:
+    """`ordinary` is the usual calculus. Its formulas hold in linear models too, but its certificates do not."""
+    solver, query = Solver(problem.graph), problem.query
+    has_calculus = not (problem.graph.cycle or query.slopes())
+    if problem.sources and not has_calculus:
+        raise DocalcError(_WITH_SOURCES)
+    try:
+        if problem.sources:
+            raise NotLinear(_WITH_SOURCES)
+        if case := _identified(problem, solver):
+            return case
+        words = _NOT_FOUND
+    except NotLinear as why:
+        words = f"{why}{' The do-calculus gives no formula either.' * has_calculus}"
+    if not problem.sources and not problem.assumptions.monotone:
+        with suppress(Rejected):  # a probability has no value at the trial model
+            if solver.is_free(compared(query)):
+                return refused(problem, Continuum(solver.moving))
+    if has_calculus and (case := ordinary(problem)).formula:
+        return case
+    return Case(problem, None, [Refusal(first_term(query), gave_up=words)], written=())
+
+
+def refused(problem: Problem[Graph], certificate: Continuum) -> Case:
+    return Case(problem, None, [Refusal(first_term(problem.query), certificate)], written=())
+
+
+def _identified(problem: Problem[Graph], solver: Solver) -> Case | None:
+    start, steps = without_affected_conditions(problem, solver)
+    if isinstance(start, Slope) and solver.model.slope(start):
+        line: Expr = start
+    else:
+        reduction = Reduction(start, solver, problem.gives)
+        line = reduction.written(lambda _: None, lambda slope: solver.readily(slope, True) or not solver.is_free(slope))
+    steps += [Step("linearity", (), line)] * (line != start)
+    return proved(problem, solver, line, steps) if all(map(solver.find, line.slopes())) else None
+
+
+def proved(problem: Problem[Graph], solver: Solver, line: Expr, steps: list[Step]) -> Case:
+    """The case in which the steps lead to a line whose slopes the solver knows."""
+    if isinstance(line, Slope):
+        lemma = solver.lemmas[solver.model.slope(line)]
+        steps, line = [*steps, Step(lemma.rule, (), lemma.formula, grounds=lemma.grounds)], lemma.formula
+    chains = lemmas_for(solver, line.slopes())
+    if chains:
+        line = substituted(line, solved_slopes(chains), {})
+        steps = [*steps, Step(SUBSTITUTION, (), line)]
+    return Case(problem, line, written=(*chains, *[Chain(problem.query, tuple(steps))] * bool(steps)))
+
+
+def lemmas_for(solver: Solver, slopes: Iterable[Slope]) -> list[Chain]:
+    """The chains of the slopes, each after those of the slopes in its formula."""
+    needed: dict[Slope, Lemma] = {}
+    pending = list(slopes)
+    for slope in pending:
+        if slope not in needed:
+            needed[slope] = solver.lemmas[solver.model.slope(slope)]
+            pending += needed[slope].formula.slopes()
+    order = {id(lemma): place for place, lemma in enumerate(solver.lemmas.values())}
+    return [
+        Chain(slope, (Step(lemma.rule, (), lemma.formula, grounds=lemma.grounds),))
+        for slope, lemma in sorted(needed.items(), key=lambda pair: order[id(pair[1])])
+    ]

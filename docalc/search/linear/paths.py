@@ -1,0 +1,50 @@
+"""An effect from the coefficients along its paths (Wright, 1934)."""
+
+from collections.abc import Callable, Iterator
+
+from docalc.kernel.bits import Nodes, closure, members
+from docalc.kernel.terms import ONE, Slope
+from docalc.search.linear.algebra import NOTHING, Weighted, cramer, multiplied, weighted_total
+from docalc.search.linear.knowledge import Knowledge
+
+
+def by_path_tracing(known: Knowledge, slope: Slope, find: Callable[[Slope], bool]) -> None:
+    """Work out the effect on each node on the way, from those on its parents. `find` tries a slope by other means."""
+    structure, cause = known.structure, known.structure.node(slope.cause)
+    effects: dict[int, Weighted] = {cause: (1, ONE)}
+    between = known.between(slope)
+
+    def named(each: Slope) -> Weighted | None:
+        return (1, known.lemmas[known.model.slope(each)].slope) if find(each) else None
+
+    for block in _loops(known, between):
+        nodes = members(block & structure.observed)
+        onto = {node: Slope(slope.cause, known.names[node], slope.held) for node in nodes}
+        edges = {}
+        for node in nodes:
+            causes = [each for each in known.own(node).values if each == cause or between >> each & 1]
+            edges[node] = dict(zip(causes, map(named, known.slopes(known.own(node), causes)), strict=True))
+        if all(edge and (each in effects or each in nodes) for row in edges.values() for each, edge in row.items()):
+            matrix = [
+                [(1, ONE) if a == b else multiplied((-1, ONE), edges[a].get(b) or NOTHING) for b in nodes]
+                for a in nodes
+            ]
+            right = [
+                weighted_total(
+                    multiplied(effects[each], edge) for each, edge in row.items() if edge and each in effects
+                )
+                for row in edges.values()
+            ]
+            for place, node in enumerate(nodes):
+                known.learn(onto[node], cramer(matrix, right, place), "path tracing")
+        effects |= {node: effect for node in nodes if (effect := named(onto[node]))}
+
+
+def _loops(known: Knowledge, within: Nodes) -> Iterator[Nodes]:
+    """The strongly connected components, each after those that lead to it."""
+    if not known.structure.cyclic:
+        yield from (1 << node for node in members(within))
+        return
+    above = {node: closure(known.graph.parents, 1 << node, within) for node in members(within)}
+    for ancestors in sorted(set(above.values()), key=lambda nodes: (nodes.bit_count(), nodes)):
+        yield sum(1 << node for node in members(ancestors) if above[node] == ancestors)

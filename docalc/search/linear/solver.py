@@ -1,0 +1,88 @@
+"""Formulas for slopes, the most readable first."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from docalc.kernel.bits import members
+from docalc.kernel.graph import Edge, MixedGraph
+from docalc.kernel.linear_ambiguity import moves, tangent
+from docalc.kernel.linear_model import Model
+from docalc.kernel.terms import Coefficient, Expr, Slope
+from docalc.search.linear.instruments import by_one_instrument
+from docalc.search.linear.knowledge import Equation, Knowledge
+from docalc.search.linear.paths import by_path_tracing
+from docalc.search.linear.systems import by_half_treks, by_instrumental_set, by_proxies
+
+# Slopes that are found on the way to another get less effort, since a graph may have thousands.
+_SPARE_COVARIATES = 6  # beyond as many as the response has parents
+_CANDIDATES = 8
+
+
+class Solver(Knowledge):
+    def __init__(self, graph: MixedGraph) -> None:
+        super().__init__(graph)
+        self._edges = frozenset(graph.edges["->"])
+        self._tried: set[int] = set()  # the values of the slopes that the readable forms have been tried on
+
+    @cached_property
+    def _tangent(self) -> tuple[Model, Model]:
+        return tangent(self.model, self._edges)
+
+    def is_free(self, expr: Expr) -> bool:
+        """Whether a continuum of values fits the observed covariances."""
+        return moves(expr, self._tangent)
+
+    @cached_property
+    def moving(self) -> frozenset[Edge]:
+        return frozenset(edge for edge in self._edges if self.is_free(Coefficient(*edge)))
+
+    def knows(self, slope: Slope) -> bool:
+        return self.model.slope(slope) in self.lemmas
+
+    def readily(self, slope: Slope, thorough: bool = False) -> bool:
+        """By a regression, an instrument or an instrumental set."""
+        value = self.model.slope(slope)
+        observed = not self.graph.mask(slope.names[:2]) & self.structure.latent
+        if observed and value not in self.lemmas and (thorough or value not in self._tried):
+            self._tried.add(value)
+            parents = self.graph.parents[self.structure.node(slope.response)].bit_count()
+            effort = (len(self.names),) if thorough else (parents + _SPARE_COVARIATES, _CANDIDATES)
+            if not by_one_instrument(self, self.plainest(slope), *effort):
+                by_instrumental_set(self, self.equation_for(slope))
+        return value in self.lemmas
+
+    def find(self, slope: Slope) -> bool:
+        """By any means."""
+        if self.readily(slope, thorough=True) or self.is_free(slope):
+            return self.knows(slope)
+        by_path_tracing(self, slope, self.readily)
+        for _ in () if self.knows(slope) else self.progress():
+            by_path_tracing(self, slope, self._from_lemmas)
+            if self._from_lemmas(slope):
+                break
+        return self.knows(slope)
+
+    def _from_lemmas(self, slope: Slope) -> bool:
+        for method in by_half_treks, by_proxies:
+            if not self.knows(slope) and not self.is_free(slope):
+                method(self, self.equation_for(slope))
+        return self.knows(slope)
+
+    def lacking(self, equation: Equation) -> list[Slope]:
+        """The equation's slopes that have no formula yet, and may have one."""
+        return [each for each in self.slopes(equation, self.unknown(equation)) if not self.is_free(each)]
+
+    def progress(self) -> Iterator[None]:
+        """Find the slopes of all the equations, and pause after each round."""
+        pending = [self.own(node) for node in members(self.structure.observed)]
+        for equation in pending:
+            for slope in self.lacking(equation):
+                self.readily(slope)
+        while True:
+            yield
+            count, pending = len(self.lemmas), [each for each in pending if self.lacking(each)]
+            for method in by_half_treks, by_proxies:
+                for equation in pending if len(self.lemmas) == count else ():
+                    method(self, equation)
+            if len(self.lemmas) == count:
+                return
