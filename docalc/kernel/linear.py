@@ -22,7 +22,8 @@ from docalc.kernel.separation import reach
 from docalc.kernel.terms import Expr, Slope
 
 BY_SEPARATION = ("regression", "instrument", "instrumental set")  # Pearl, Causality, 5.3; Brito and Pearl, 2002
-BY_TREKS = ("half-trek criterion", "elimination")  # Foygel, Draisma and Drton, 2012
+ELIMINATION = "elimination"  # its grounds leave out the pairs that share a latent cause
+BY_TREKS = ("half-trek criterion", ELIMINATION)  # Foygel, Draisma and Drton, 2012
 PROXIES = "proxies"  # Kuroki and Pearl, 2014; Barber, Drton, Sturma and Weihs, 2022
 WITHOUT_GROUNDS = ("linearity", "path tracing")
 SUBSTITUTION = "substitution"
@@ -41,7 +42,8 @@ def linear_rules(graph: MixedGraph, chains: Sequence[Chain]) -> dict[str, Rule]:
 
 def _check(graph: MixedGraph, _: Admg, before: Expr, step: Step) -> None:
     model = generic_model(graph)
-    require(bool(step.grounds) != (step.rule in WITHOUT_GROUNDS), "{} does not go with these grounds.", step.rule)
+    fits = step.rule == ELIMINATION or bool(step.grounds) != (step.rule in WITHOUT_GROUNDS)
+    require(fits, "{} does not go with these grounds.", step.rule)
     for each in step.grounds:
         require(each.instruments and bool(each.proxies) == (step.rule == PROXIES), "its grounds are of another kind.")
         if step.rule in BY_SEPARATION:

@@ -6,14 +6,14 @@ from contextlib import suppress
 from docalc.errors import DocalcError
 from docalc.graph.graph import Graph
 from docalc.kernel.errors import Rejected
-from docalc.kernel.linear import SUBSTITUTION, solved_slopes, substituted
-from docalc.kernel.linear_ambiguity import Continuum, compared
+from docalc.kernel.linear import ELIMINATION, SUBSTITUTION, solved_slopes, substituted
+from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, compared
 from docalc.kernel.problem import Problem
-from docalc.kernel.proof import Chain, Step
+from docalc.kernel.proof import Chain, Step, Uncorrelated
 from docalc.kernel.terms import Expr, Slope
 from docalc.search.answer import Case
 from docalc.search.linear.knowledge import Lemma
-from docalc.search.linear.reduction import NotLinear, Reduction, without_affected_conditions
+from docalc.search.linear.reduction import NotLinear, Polynomial, Reduction, without_affected_conditions
 from docalc.search.linear.solver import Solver
 from docalc.search.refusal import Refusal, first_term
 
@@ -39,24 +39,39 @@ def linear_case(problem: Problem[Graph], ordinary: Callable[[Problem[Graph]], Ca
         with suppress(Rejected):  # a probability has no value at the trial model
             if solver.is_free(compared(query)):
                 return refused(problem, Continuum(solver.moving))
+            if second := solver.second_solution(compared(query)):
+                return refused(problem, second)
     if has_calculus and (case := ordinary(problem)).formula:
         return case
     return Case(problem, None, [Refusal(first_term(query), gave_up=words)], written=())
 
 
-def refused(problem: Problem[Graph], certificate: Continuum) -> Case:
+def refused(problem: Problem[Graph], certificate: Continuum | SecondSolution) -> Case:
     return Case(problem, None, [Refusal(first_term(problem.query), certificate)], written=())
 
 
 def _identified(problem: Problem[Graph], solver: Solver) -> Case | None:
     start, steps = without_affected_conditions(problem, solver)
     if isinstance(start, Slope) and solver.model.slope(start):
-        line: Expr = start
-    else:
-        reduction = Reduction(start, solver, problem.gives)
-        line = reduction.written(lambda _: None, lambda slope: solver.readily(slope, True) or not solver.is_free(slope))
+        return proved(problem, solver, start, steps) if solver.find(start) else None
+    reduction, grounds = Reduction(start, solver, problem.gives), list[Uncorrelated]()
+
+    def as_a_whole(polynomial: Polynomial) -> Expr | None:
+        """A sum of products may have a formula though its slopes have none."""
+        if all(solver.find(each) for key in polynomial for each in key) or sum(map(len, polynomial)) < 2:
+            return None
+        found = solver.elimination.formula(polynomial)
+        grounds.extend(found[1] if found else ())
+        return found and found[0]
+
+    line = reduction.written(lambda _: None, solver.find)
     steps += [Step("linearity", (), line)] * (line != start)
-    return proved(problem, solver, line, steps) if all(map(solver.find, line.slopes())) else None
+    if not all(map(solver.find, line.slopes())):
+        if not line.terms() and solver.is_free(line):
+            return None
+        line = reduction.written(as_a_whole, solver.find)
+        steps.append(Step(ELIMINATION, (), line, grounds=tuple(grounds)))
+    return proved(problem, solver, line, steps) if all(map(solver.knows, line.slopes())) else None
 
 
 def proved(problem: Problem[Graph], solver: Solver, line: Expr, steps: list[Step]) -> Case:

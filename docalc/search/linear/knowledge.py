@@ -99,8 +99,11 @@ class Knowledge:
         return Slope(cause, response, held)
 
     def learn(self, slope: Slope, formula: Expr, rule: str, *grounds: Uncorrelated) -> None:
-        size = formula.size + sum(self.lemmas[self.model.slope(each)].size for each in formula.slopes())
-        self.lemmas.setdefault(self.model.slope(slope), Lemma(slope, formula, rule, grounds, size))
+        if (value := self.model.slope(slope)) not in self.lemmas:
+            self.lemmas[value] = Lemma(slope, formula, rule, grounds, self.size(formula))
+
+    def size(self, formula: Expr) -> int:
+        return formula.size + sum(self.lemmas[self.model.slope(each)].size for each in formula.slopes())
 
     def unknown(self, equation: Equation) -> list[int]:
         return [each for each, value in equation.values.items() if value not in self.lemmas]

@@ -17,7 +17,7 @@ def by_path_tracing(known: Knowledge, slope: Slope, find: Callable[[Slope], bool
     def named(each: Slope) -> Weighted | None:
         return (1, known.lemmas[known.model.slope(each)].slope) if find(each) else None
 
-    for block in _loops(known, between):
+    for block in loops(known, between):
         nodes = members(block & structure.observed)
         onto = {node: Slope(slope.cause, known.names[node], slope.held) for node in nodes}
         edges = {}
@@ -40,7 +40,7 @@ def by_path_tracing(known: Knowledge, slope: Slope, find: Callable[[Slope], bool
         effects |= {node: effect for node in nodes if (effect := named(onto[node]))}
 
 
-def _loops(known: Knowledge, within: Nodes) -> Iterator[Nodes]:
+def loops(known: Knowledge, within: Nodes) -> Iterator[Nodes]:
     """The strongly connected components, each after those that lead to it."""
     if not known.structure.cyclic:
         yield from (1 << node for node in members(within))

@@ -100,7 +100,8 @@ class Reduction:
         for base, polynomial in polynomials.items():
             assert isinstance(base, Expr)
             spellings = [polynomial, *(_without(polynomial, z, key) for z in zeros for key in z if key in polynomial)]
-            best = min(spellings, key=lambda each: (not all(usable(s) for key in each for s in key), len(each)))
+            spellings.sort(key=len)
+            best = next((each for each in spellings if all(usable(s) for key in each for s in key)), spellings[0])
             if whole := write(best):
                 groups.setdefault(whole, []).append((Fraction(1), base))
             for slopes, weight in () if whole else best.items():

@@ -1,13 +1,18 @@
 """Formulas for slopes, the most readable first."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
 from functools import cached_property
 
 from docalc.kernel.bits import members
+from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import Edge, MixedGraph
-from docalc.kernel.linear_ambiguity import moves, tangent
+from docalc.kernel.linear import ELIMINATION
+from docalc.kernel.linear_ambiguity import SecondSolution, moves, second_model, tangent
 from docalc.kernel.linear_model import Model
 from docalc.kernel.terms import Coefficient, Expr, Slope
+from docalc.search.linear.elimination import Elimination
 from docalc.search.linear.instruments import by_one_instrument
 from docalc.search.linear.knowledge import Equation, Knowledge
 from docalc.search.linear.paths import by_path_tracing
@@ -23,6 +28,9 @@ class Solver(Knowledge):
         super().__init__(graph)
         self._edges = frozenset(graph.edges["->"])
         self._tried: set[int] = set()  # the values of the slopes that the readable forms have been tried on
+        self._eliminated: set[int] = set()
+        self._seconds: dict[int, tuple[SecondSolution, Model] | None] = {}
+        self.elimination = Elimination(self)
 
     @cached_property
     def _tangent(self) -> tuple[Model, Model]:
@@ -60,7 +68,7 @@ class Solver(Knowledge):
             by_path_tracing(self, slope, self._from_lemmas)
             if self._from_lemmas(slope):
                 break
-        return self.knows(slope)
+        return self.by_elimination(slope)
 
     def _from_lemmas(self, slope: Slope) -> bool:
         for method in by_half_treks, by_proxies:
@@ -86,3 +94,26 @@ class Solver(Knowledge):
                     method(self, equation)
             if len(self.lemmas) == count:
                 return
+
+    def by_elimination(self, slope: Slope) -> bool:
+        if not self.knows(slope) and (value := self.model.slope(slope)) not in self._eliminated:
+            self._eliminated.add(value)
+            if found := self.elimination.formula({(slope,): Fraction(1)}):
+                self.learn(self.plainest(slope), found[0], ELIMINATION, *found[1])
+        return self.knows(slope)
+
+    def second_solution(self, query: Expr) -> SecondSolution | None:
+        """One that changes the query, if there is one."""
+        near = self.outwards(self.graph.mask(query.variables()), self.structure.observed)
+        for slope in (each for node in near for each in self.lacking(self.own(node))):
+            if (value := self.model.slope(slope)) not in self._seconds:
+                self._seconds[value] = self._checked(self.elimination.second_solution(slope))
+            if (second := self._seconds[value]) and moves(query, (self.model, second[1])):
+                return second[0]
+        return None
+
+    def _checked(self, solution: SecondSolution | None) -> tuple[SecondSolution, Model] | None:
+        """It may fail on the equations that involve latents, which its search leaves out."""
+        with suppress(Rejected):
+            return solution and (solution, second_model(self.model, solution))
+        return None

@@ -1,0 +1,160 @@
+"""What the covariances say about the unknown slopes: a polynomial equation for each pair with no bidirected edge."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from functools import cache, reduce
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from docalc.kernel.bits import Nodes, members
+from docalc.kernel.modular import Vector, combined
+from docalc.kernel.proof import Uncorrelated
+from docalc.kernel.terms import ONE, Slope
+from docalc.search.linear.algebra import total
+from docalc.search.linear.knowledge import PRIME, Knowledge, Remainder
+from docalc.search.linear.paths import loops
+from docalc.search.linear.traced import Numbers
+
+LONGEST_LOOP = 7  # nodes, for which the determinant is written out
+
+# A monomial lists its variables, and a variable is known by its value at the trial model.
+Polynomial = dict[tuple[int, ...], int]
+
+
+class Constraint(NamedTuple):
+    """A polynomial that is 0."""
+
+    polynomial: Polynomial
+    grounds: Uncorrelated | None = None
+
+    @property
+    def variables(self) -> set[int]:
+        return {variable for monomial in self.polynomial for variable in monomial}
+
+    @property
+    def gradient(self) -> Vector:
+        """At the trial model."""
+        terms = self.polynomial.items()
+        return combined([(w * prod(m[:i] + m[i + 1 :]), {m[i]: 1}) for m, w in terms for i in range(len(m))], PRIME)
+
+
+class Constraints:
+    def __init__(self, known: Knowledge, numbers: Numbers) -> None:
+        self._known, self._numbers = known, numbers
+        self._errors = cache(self._errors_of)
+
+    def around(self, start: Sequence[int]) -> Iterator[Constraint]:
+        """Those of these nodes, then those of the nodes whose unknowns have come up, and so on."""
+        known, queue = self._known, list(start)
+        for place, node in enumerate(queue):
+            others = (
+                known.structure.observed & ~known.structure.tied(1 << node) & ~sum(1 << each for each in queue[:place])
+            )
+            for other in known.outwards(1 << node, others):
+                constraint = self._pair(node, other)
+                if variables := constraint.variables:
+                    yield constraint
+                    if other not in queue and (
+                        known.structure.latent or variables & {*known.own(other).values.values()}
+                    ):
+                        queue.append(other)
+
+    def _pair(self, one: int, other: int) -> Constraint:
+        known, terms = self._known, list[Polynomial]()
+        for (x, left), (y, right) in product(self._residual(one), self._residual(other)):
+            if value := known.model.covariance(left.weights, right.weights):
+                weight, formula = known.covariance(left, right)
+                number = self._numbers.given(value, (weight, formula), known.size(formula))
+                terms.append(self.times(x, y, {(): number}))
+        shared = [(x, y, self._shared(a, b)) for (x, a), (y, b) in product(self._errors(one), self._errors(other))]
+        terms += [self.times({(): PRIME - 1}, x, y, {(value,): 1}) for x, y, value in shared if value]
+        polynomial = self.total(terms)
+        if sum(weight * prod(monomial) for monomial, weight in polynomial.items()) % PRIME:
+            return Constraint({})  # a cycle runs through a latent parent
+        if known.structure.tied(known.own(one).errors) & known.own(other).errors:
+            return Constraint(polynomial)
+        first, second = (known.residual(Remainder(own := known.own(each), (*own.values,))) for each in (one, other))
+        return Constraint(polynomial, Uncorrelated(first, (second,)))
+
+    def _residual(self, node: int) -> list[tuple[Polynomial, Remainder]]:
+        known, own = self._known, self._known.own(node)
+        unknown = known.unknown(own)
+        rest = Remainder(own, tuple(each for each in own.values if each not in unknown))
+        return [({(): 1}, rest), *(({(own.values[each],): PRIME - 1}, known.plain(each)) for each in unknown)]
+
+    def _errors_of(self, node: int) -> list[tuple[Polynomial, Vector]]:
+        """The node's own error, and each latent parent with its loading. A latent's first child sets its scale."""
+        known = self._known
+        found: list[tuple[Polynomial, Vector]] = [({(): 1}, {node: 1})]
+        for latent in members(known.graph.parents[node] & known.structure.latent):
+            first = members(known.graph.children[latent] & known.structure.observed)[0]
+            scale, effects = (
+                known.model.coefficients[first][latent],
+                known.model.effects(latent, known.structure.observed),
+            )
+            loading = known.model.coefficients[node][latent] * pow(scale, -1, PRIME) % PRIME
+            errors = {each: scale * weight for each, weight in effects.items() if known.structure.latent >> each & 1}
+            found.append(({() if node == first else (loading,): 1}, errors))
+        return found
+
+    def _shared(self, one: Vector, other: Vector) -> int:
+        errors = self._known.model.errors
+        return sum(x * y * errors[a].get(b, 0) for a, x in one.items() for b, y in other.items()) % PRIME
+
+    def slope(self, value: int) -> Polynomial:
+        if lemma := self._known.lemmas.get(value):
+            return {(): self._numbers.given(value, (1, lemma.slope), lemma.size)}
+        return {(value,): 1}
+
+    def number(self, weight: Fraction) -> Polynomial:
+        value = weight.numerator * pow(weight.denominator, -1, PRIME)
+        return {(): self._numbers.given(value, (1, total([(weight, ONE)])), 1)}
+
+    def defining(self, slope: Slope) -> list[Constraint]:
+        """The effect on each node along a slope's paths, from those on its parents."""
+        known, cause = self._known, self._known.structure.node(slope.cause)
+        nodes = members(known.between(slope) & known.structure.observed)
+        effects = {each: known.model.slope(Slope(slope.cause, known.names[each], slope.held)) for each in nodes}
+        onto = {each: self.slope(value) for each, value in effects.items()} | {cause: {(): 1}}
+        found = []
+        for node in nodes:
+            paths = [
+                self.times(onto[each], self.slope(x)) for each, x in known.own(node).values.items() if each in onto
+            ]
+            found.append(Constraint(self.total([self.times({(): PRIME - 1}, onto[node]), *paths])))
+        return [each for each in found if each.variables]
+
+    def equilibria(self) -> Iterator[Constraint]:
+        """The equations of each loop have one solution, so their determinant has an inverse."""
+        known = self._known
+        for loop in loops(known, known.graph.nodes) if known.structure.cyclic else ():
+            if 1 < (loop := loop & known.structure.observed).bit_count() <= LONGEST_LOOP:
+                whole = self._determinant(members(loop), loop)
+                value = sum(weight * prod(monomial) for monomial, weight in whole.items())
+                if any(whole):
+                    yield Constraint(self.total([self.times(whole, {(pow(value, -1, PRIME),): 1}), {(): PRIME - 1}]))
+
+    def _determinant(self, rows: Sequence[int], columns: Nodes) -> Polynomial:
+        terms, values = [], self._known.own(rows[0]).values if rows else {}
+        for place, column in enumerate(members(columns)):
+            if column == rows[0] or column in values:
+                entry = self.slope(values[column]) if column in values else {(): 1}
+                sign = (-1) ** (place + (column in values)) % PRIME
+                terms.append(self.times({(): sign}, entry, self._determinant(rows[1:], columns & ~(1 << column))))
+        return self.total(terms) if rows else {(): 1}
+
+    def total(self, polynomials: Iterable[Polynomial]) -> Polynomial:
+        return self._collected((key, entry, 1) for each in polynomials for key, entry in each.items())
+
+    def times(self, *polynomials: Polynomial) -> Polynomial:
+        def multiplied(one: Polynomial, other: Polynomial) -> Polynomial:
+            return self._collected((tuple(sorted(a + b)), x, y) for a, x in one.items() for b, y in other.items())
+
+        return reduce(multiplied, polynomials)
+
+    def _collected(self, terms: Iterable[tuple[tuple[int, ...], int, int]]) -> Polynomial:
+        found: Polynomial = {}
+        for monomial, one, other in terms:
+            found[monomial] = self._numbers.minus_product(found.get(monomial, 0), one, PRIME - other)
+        return {monomial: entry for monomial, entry in found.items() if entry}
