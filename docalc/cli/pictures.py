@@ -23,7 +23,7 @@ def draw(graph: Graph | str, output: str | None, **marks: tuple[str, ...]) -> No
     """
     if output is not None and ending(output) != ".svg":
         raise DocalcError(f"The picture is SVG, so {output} would be misnamed. Give a name that ends in .svg.")
-    drawn = as_graph(graph, cyclic=True)
+    drawn = as_graph(graph, cyclic=True, ancestral=True)
     over, under, given, coloured = (split_names(drawn, marks[key]) for key in ("over", "under", "given", "highlight"))
     picture = graph_svg(drawn, over=over, under=under, given=given, highlight=[coloured])
     if output is None:

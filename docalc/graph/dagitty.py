@@ -19,6 +19,10 @@ from docalc.syntax.grammars import Syntax, quote, unquote
 
 MARKS = ("latent", "exposure", "outcome", "adjusted", "selected", "static")
 EDGES = {"->": "directed", "<->": "bidirected", "--": "undirected"}
+CIRCLES = {"@->": "partially_directed", "@-@": "nondirected", "@--": "partially_undirected"}  # a PAG's further edges
+ALL_EDGES = EDGES | CIRCLES
+MIRRORED = {"<-": "->", "<-@": "@->", "--@": "@--"}
+KINDS = ("dag", "mag", "pag")
 _LATENT = ("latent", "unobserved", "unmeasured", "hidden")
 MARK_WORDS = {mark: mark for mark in MARKS} | dict.fromkeys(_LATENT, "latent")
 _SPELLINGS = MARK_WORDS | {mark[0]: mark for mark in reversed(MARKS)} | {f"is_{word}": "latent" for word in _LATENT}
@@ -31,6 +35,7 @@ _ROLE_KEYS = ("type", "node_type", "nodetype", "kind", "role", "status", "class"
 ARROWS = {"↔": "<->", "⟷": "<->", "→": "->", "⟶": "->", "←": "<-", "⟵": "<-"}
 EDGE_KINDS = {symbol: symbol for symbol in ("->", "<-", "<->", "--")} | ARROWS
 EDGE_KINDS |= {"directed": "->", "bidirected": "<->", "undirected": "--", "-->": "->", "<--": "<-", "---": "--"}
+EDGE_KINDS |= {edge.replace("@", sign): edge for edge in (*CIRCLES, "<-@", "--@") for sign in "@o"}
 KIND_KEYS = ("edge", "type", "kind", "edge_type")
 EDGE_KEYS = ("lag", "absent")
 _EDGE_WORDS = ("bidirected", "undirected")
@@ -39,7 +44,12 @@ _DIRECTIONS = ("forward", "back", "both", "none")
 _GRAPH_OPTIONS = ("bb", "label", "layout", "rankdir", "rank", "splines", "overlap", "nodesep", "ranksep", "size")
 _HEADERS = ("dag", "pdag", "cpdag", "admg", "mag", "pag", "graph", "digraph", "flowchart", "edges")
 _VERBS = ("to", "causes", "affects", "influences")
-_PAG = "This is a {}, whose edges mean something else. Give a DAG, with <-> for confounding."
+_LIKE_CIRCLE = r"\w[ \t]+(o(->|--)|(<-|--)o)[ \t]+\w"
+# A circle that is typed as o stands between two names and their spaces. Quoted text and comments are passed over.
+_TYPED_CIRCLE = (
+    r'"(?:[^"\\]|\\.)*+"(?![ \t]*(?:o-|[<-]-o))|(?:#|//)[^\n]*+'
+    r'|(?P<before>(?:"(?:[^"\\]|\\.)*+"|[\w.”}])[ \t]*+)(?P<edge>(?<=[ \t])o-[->o]|[<-]-o(?=[ \t]++[\w."“{]))'
+)
 
 Attributes = dict[str, str | None]
 
@@ -53,6 +63,7 @@ class Description:
     is_pattern: bool = False
     absent: list[tuple[Edge, str]] = field(default_factory=list)
     lagged: list[tuple[str, str, str, int, str]] = field(default_factory=list)  # the fields of `Lagged`
+    kind: str = ""  # one of KINDS, if the text says which
 
     def declare(self, name: str, attributes: Attributes) -> None:
         """A later value replaces an earlier one, as a node's own does DOT's default."""
@@ -64,11 +75,9 @@ class Description:
         self.nodes.setdefault(name, {}).update(attributes)
 
     def join(self, edge: str, one: Collection[str], other: Collection[str], given: Attributes | None = None) -> None:
-        if "@" in edge:
-            raise DocalcError(_PAG.format("PAG"))
-        if edge == "<-":
-            edge, one, other = "->", other, one
-        limits.require(len(self.edges[edge]) + len(one) * len(other), limits.GRAPH_EDGES, "edges")
+        if edge in MIRRORED:
+            edge, one, other = MIRRORED[edge], other, one
+        limits.require(len(self.edges.setdefault(edge, [])) + len(one) * len(other), limits.GRAPH_EDGES, "edges")
         if given and any(given.get(key) for key in EDGE_KEYS):
             return self._join_with(edge, [*product(one, other)], *(_filled(given, key) for key in EDGE_KEYS))
         self.edges[edge] += product(one, other)
@@ -77,6 +86,8 @@ class Description:
         if label and edge != "->" and pairs:
             raise confounding_label(*pairs[0])
         for lag in set(read_lags(lags or "0")):
+            if lag and edge in CIRCLES:
+                raise DocalcError("A PAG's edges have no lags. Give each time its own variable.")
             if lag:
                 limits.require(len(self.lagged) + len(pairs), limits.GRAPH_EDGES, "edges")
                 self.lagged += [(tail, edge, head, lag, label) for tail, head in pairs]
@@ -101,7 +112,7 @@ class Description:
         """The same, as the keywords that build a graph."""
         marked = {name: {_mark(key, given) for key in given} for name, given in self.nodes.items() if given}
         marks = {mark: [name for name, given in marked.items() if mark in given] for mark in MARKS}
-        edges = {kind: self.edges[symbol] for symbol, kind in EDGES.items()}
+        edges = {ALL_EDGES[symbol]: pairs for symbol, pairs in self.edges.items()}
         places = {name: place for name, given in self.nodes.items() if (place := given.get("pos"))}
         states = {name: listed for name, given in self.nodes.items() if (listed := given.get("states")) is not None}
         absent: dict[Edge, str] = {}
@@ -114,6 +125,7 @@ class Description:
             "positions": places,
             "states": states,
             "is_pattern": self.is_pattern,
+            "kind": self.kind,
             **edges,
             **marks,
         }
@@ -146,7 +158,7 @@ def edge_kind(edge: str, attributes: Attributes) -> str:
         return edge
     for key in KIND_KEYS:
         if kind := EDGE_KINDS.get((attributes.get(key) or "").lower()):
-            return edge if (edge, kind) in (("<-", "->"), ("<->", "->")) else kind
+            return edge if "@" in edge or (edge, kind) in (("<-", "->"), ("<->", "->")) else kind
     if attributes.get("description") == "U":  # causaleffect draws confounding as two such arcs
         return "<->"
     for word in _EDGE_WORDS:
@@ -159,9 +171,14 @@ def edge_kind(edge: str, attributes: Attributes) -> str:
         raise unknown_name(direction, _DIRECTIONS, "direction", "DOT")
     tail = attributes.get("arrowtail") if direction in ("back", "both") else "none"
     head = attributes.get("arrowhead") if direction in ("forward", "both") else "none"
-    if "odot" in (tail, head):
-        return "@-@"
-    return ("--", "->", "<-", "<->")[2 * (tail != "none") + (head != "none")]
+    left, right = ({"none": "", "odot": "@"}.get(end or "", sign) for end, sign in ((tail, "<"), (head, ">")))
+    return {"-": "--", "@-": "@--", "-@": "--@"}.get(f"{left}-{right}", f"{left}-{right}")
+
+
+def ancestral_kind(attributes: Mapping[str, object]) -> str:
+    """The kind, if the attributes of a whole graph call it a MAG or a PAG."""
+    kind = str(attributes.get("kind")).strip('"').lower()
+    return kind if kind in KINDS[1:] else ""
 
 
 def labels(nodes: Mapping[str, Mapping[str, str | None]]) -> dict[str, str]:
@@ -237,13 +254,17 @@ _SYNTAX = Syntax("graph", _Builder(), {"EDGE": "an edge (->, <-, <->)", "HEADER"
 
 
 def parse(text: str) -> Description:
+    typed = text
+    if "o-" in text or "-o" in text:
+        text = re.sub(_TYPED_CIRCLE, lambda m: m["before"] + m["edge"].replace("o", "@") if m["edge"] else m[0], text)
     kind, statements = _SYNTAX.parse(text)
-    if kind in ("mag", "pag"):
-        raise DocalcError(_PAG.format(kind.upper()))
+    if text != typed and kind not in ("", "pag"):
+        kind, statements = _SYNTAX.parse(text := typed)
     if not kind:
         _refuse_unknown_header(statements)
         _refuse_run_ons(text, statements)
     found, is_dot = Description(is_pattern=kind == "pdag"), kind.endswith("graph")
+    found.kind = kind if kind in KINDS else "dag" * found.is_pattern
 
     def visit(group: list[_Statement], defaults: dict[str, Attributes]) -> Recursion[dict[str, None]]:
         named: dict[str, None] = {}
@@ -253,6 +274,7 @@ def parse(text: str) -> Description:
                 raise DocalcError(f"{statement.option} = ... is no statement of a graph. Write each edge as A -> B.")
             if keyword in defaults and (is_dot or (keyword == "graph" and "bb" in attributes)):
                 defaults = defaults | {keyword: defaults[keyword] | attributes}
+                found.kind = found.kind or ancestral_kind(defaults["graph"])
                 continue
             ends = []
             for end in statement.ends:
@@ -268,6 +290,8 @@ def parse(text: str) -> Description:
         return named
 
     run(visit(statements, {"graph": {}, "node": {}, "edge": {}}))
+    if "o" in found.nodes and (text != typed or (kind != "pag" and re.search(_LIKE_CIRCLE, text))):
+        raise DocalcError("Cannot tell the node o from a PAG's circle. Put spaces round o, or write pag { A @-> B }.")
     _refuse_unread_edges(text, statements, found, bool(kind))
     if is_dot:
         found.name_by_labels()
@@ -309,8 +333,6 @@ def _refuse_run_ons(text: str, statements: list[_Statement]) -> None:
 
 def _refuse_unread_edges(text: str, statements: list[_Statement], found: Description, has_header: bool) -> None:
     """Edges in words, in a table or in quotes would pass for a list of nodes."""
-    if "o" in found.nodes and re.search(r"\w[ \t]+(o(->|--)|(<-|--)o)[ \t]+\w", text):
-        raise DocalcError(_PAG.format("PAG"))
     if any(verb in found.nodes for verb in _VERBS):
         for _, other in _on_one_line(text, statements):
             if not (other.after or other.attributes) and other.keyword in _VERBS:
@@ -382,19 +404,23 @@ def text(graph: Description) -> str:
     """The graph as dagitty writes it: a statement a line."""
     # dagitty reads other scripts only in quotes.
     names = {name: quote(name, always=not name.isascii()) for name in graph.nodes}
-    edges = {symbol: f"{{}} {symbol} {{}}" for symbol in EDGES}
-    return _written(graph, "pdag" if graph.is_pattern else "dag", names, "{}", edges)
+    edges = {symbol: f"{{}} {symbol} {{}}" for symbol in ALL_EDGES}
+    return _written(graph, "pdag {" if graph.is_pattern else f"{graph.kind} {{", names, "{}", edges)
 
 
 def dot(graph: Description) -> str:
     names = {name: quote(name, always=True) for name in graph.nodes}
     edges = {"->": "{} -> {}", "<->": "{} -> {} [dir=both,style=dashed]", "--": "{} -> {} [dir=none]"}
-    return _written(graph, "digraph", names, "{}=true", edges)
+    for edge, head in zip(CIRCLES, ("normal", "odot", "none"), strict=True):
+        edges[edge] = f"{{}} -> {{}} [dir=both,arrowtail=odot,arrowhead={head}]"
+    return _written(
+        graph, "digraph {" + f"\ngraph [kind={graph.kind}]" * (graph.kind != "dag"), names, "{}=true", edges
+    )
 
 
-def _written(graph: Description, kind: str, names: Mapping[str, str], mark: str, edges: Mapping[str, str]) -> str:
+def _written(graph: Description, header: str, names: Mapping[str, str], mark: str, edges: Mapping[str, str]) -> str:
     """`mark` and `edges` are the templates for a mark and for each kind of edge."""
-    lines = [f"{kind} {{"]
+    lines = [header]
     for name, given in graph.nodes.items():
         attributes = [
             mark.format(key) if value is None else f"{key}={quote(value, always=True)}" for key, value in given.items()

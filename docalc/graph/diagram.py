@@ -28,6 +28,9 @@ class Diagram(MixedGraph):
     nodes: tuple[str, ...]  # in topological order, ties by name; with a cycle, by name alone
     cycle: tuple[str, ...]  # the nodes along one directed cycle, if there is any
     undirected: tuple[Edge, ...]
+    partially_directed: tuple[Edge, ...] = ()  # a PAG's edges @->, @-@ and @--
+    nondirected: tuple[Edge, ...] = ()
+    partially_undirected: tuple[Edge, ...] = ()
     is_pattern: bool  # it stands for a class of DAGs with nothing hidden, even if that is a class of one
     latent: frozenset[str]
     exposure: frozenset[str]
@@ -59,6 +62,10 @@ class Diagram(MixedGraph):
         positions: Mapping[str, tuple[float, float]] | None = None,
         states: Mapping[str, str | Iterable[object]] | None = None,
         is_pattern: bool = False,
+        kind: str = "",
+        partially_directed: Iterable[Sequence[str]] = (),
+        nondirected: Iterable[Sequence[str]] = (),
+        partially_undirected: Iterable[Sequence[str]] = (),
     ) -> None:
         if not isinstance(states, Mapping | None):
             raise DocalcError('States map names to lists of labels, as in {"X": [0, 1]}.')
@@ -70,7 +77,12 @@ class Diagram(MixedGraph):
             raise DocalcError('Positions map names to pairs of numbers, as in {"X": (0, 1)}.')
         written = (self._parse(text) if text else dagitty.Description()).keywords()
         pairs = zip(dagitty.EDGES.items(), (directed, bidirected, undirected), strict=True)
-        edges = {symbol: _pairs(given) + written[kind] for (symbol, kind), given in pairs}
+        edges = {symbol: _pairs(given) + written[word] for (symbol, word), given in pairs}
+        circles = partially_directed, nondirected, partially_undirected
+        for (symbol, word), given in zip(dagitty.CIRCLES.items(), circles, strict=True):
+            if given or written.get(word):
+                edges[symbol] = _pairs(given) + written.get(word, [])
+        kind = _kind(kind, written["kind"], edges)
         marked = zip(dagitty.MARKS, (latent, exposure, outcome, adjusted, selected, static), strict=True)
         marks = {mark: (*as_names(names), *written[mark]) for mark, names in marked}
         declared, places = (*as_names(nodes), *written["nodes"]), {**written["positions"], **(positions or {})}
@@ -79,7 +91,7 @@ class Diagram(MixedGraph):
             declared += tuple(end for each in later for end in (each.tail, each.head))
         names, cycle = _names(declared, edges), list[str]()
         try:
-            admg = numbered(names, edges["->"], edges["<->"])
+            admg = numbered(names, edges["->"], edges["<->"]) if kind == "dag" else _ancestral(names, edges)
         except Rejected:
             cycle = _cycle(edges["->"])
             if is_pattern or edges["--"]:
@@ -97,7 +109,7 @@ class Diagram(MixedGraph):
             ),
             edges=MappingProxyType({kind: tuple(pairs) for kind, pairs in edges.items()}),
             nodes=admg.names,
-            is_pattern=bool(edges["--"] or (is_pattern and not edges["<->"] and not marks["latent"])),
+            is_pattern=kind == "dag" and bool(edges["--"] or (is_pattern and not edges["<->"] and not marks["latent"])),
             undirected=tuple(sorted({(min(edge), max(edge)) for edge in edges["--"]})),
             positions=MappingProxyType(
                 {match_name(name, admg.number): _position(name, place) for name, place in places.items()}
@@ -110,6 +122,15 @@ class Diagram(MixedGraph):
             vars(self)["lagged"] = lags.checked(later, edges["->"], self.static, self.states)
         if (labels or later) and self.is_pattern:
             raise DocalcError("Contexts and lags need a DAG. Orient each edge --, and leave out the word pdag.")
+        if kind != "dag":
+            if labels or later or self.latent or self.selected:
+                raise DocalcError(
+                    f"A {kind.upper()} has only observed nodes, and no contexts or lags. Those need a causal diagram."
+                )
+            vars(self)["kind"] = kind
+            for symbol, word in dagitty.CIRCLES.items():
+                ordered = {(b, a) if symbol == "@-@" and b < a else (a, b) for a, b in edges.get(symbol, ())}
+                vars(self)[word] = tuple(sorted(ordered))
 
     @cached_property
     def directed(self) -> tuple[Edge, ...]:
@@ -143,11 +164,16 @@ class Diagram(MixedGraph):
         return self._admg if self.cycle else self.admg
 
     def acyclic(self) -> Self:
-        """The graph itself. Raises DocalcError if it has a cycle, or lags that are not unrolled.
+        """The graph itself. Raises DocalcError if it has a cycle or lags, or is a MAG or a PAG.
 
         >>> dc.Graph("X -> Y").acyclic().nodes
         ('X', 'Y')
         """
+        if self.kind != "dag":
+            raise DocalcError(
+                f"This needs a causal diagram, and the graph is a {self.kind.upper()}, whose edges mean something else."
+                " Give a DAG, with <-> for confounding."
+            )
         if self.lagged:
             raise lags.not_unrolled(self.lagged[0])
         if self.cycle:
@@ -326,7 +352,7 @@ class Diagram(MixedGraph):
         return type(self)(**self._parts() | parts)
 
     def _parts(self) -> dict[str, Any]:
-        keywords = ("nodes", "lagged", *dagitty.EDGES.values(), *dagitty.MARKS)
+        keywords = ("nodes", "kind", "lagged", *dagitty.ALL_EDGES.values(), *dagitty.MARKS)
         return {keyword: getattr(self, keyword) for keyword in keywords} | {
             "positions": dict(self.positions),
             "states": dict(self.states),
@@ -337,6 +363,7 @@ class Diagram(MixedGraph):
     def _identity(self) -> tuple[Any, ...]:
         parts = self._parts() | {"positions": None, "states": frozenset(self.states.items())}
         parts["absent"] = tuple(self.absent.items())
+        parts["kind"] = self.kind == "dag"  # a PAG with no circle says just what the MAG does
         return tuple(parts.values())
 
     def __eq__(self, other: object) -> bool:
@@ -356,7 +383,8 @@ class Diagram(MixedGraph):
 
     def __repr__(self) -> str:
         lines = str(self).split("\n")
-        return f"Graph({'; '.join(lines[1:-1])!r})"
+        text = "; ".join(lines[1:-1])
+        return f"Graph({text if self.kind == 'dag' else f'{self.kind} {{ {text} }}'!r})"
 
 
 def describe(graph: Diagram) -> dagitty.Description:
@@ -369,10 +397,10 @@ def describe(graph: Diagram) -> dagitty.Description:
         nodes[name]["pos"] = ",".join(f"{Decimal(repr(number)):f}" for number in place)  # dagitty reads no exponents
     for name, states in graph.states.items():
         nodes[name]["states"] = ",".join(states)
-    edges = {symbol: list(getattr(graph, kind)) for symbol, kind in dagitty.EDGES.items()}
+    edges = {symbol: list(getattr(graph, kind)) for symbol, kind in dagitty.ALL_EDGES.items()}
     absent = [(edge, contexts.label_text(label)) for edge, label in graph.absent.items()]
     lagged = [(*each[:4], contexts.label_text(each.absent)) for each in graph.lagged]
-    return dagitty.Description(nodes, edges, graph.is_pattern, absent=absent, lagged=lagged)
+    return dagitty.Description(nodes, edges, graph.is_pattern, absent=absent, lagged=lagged, kind=graph.kind)
 
 
 def as_names(names: Names) -> tuple[str, ...]:
@@ -381,6 +409,35 @@ def as_names(names: Names) -> tuple[str, ...]:
         return (names,) if isinstance(names, str) else tuple(names)
     except TypeError:
         raise DocalcError(f"Expected a name or a list of names, not {names!r}.") from None
+
+
+def _kind(given: str, written: str, edges: Mapping[str, list[Edge]]) -> str:
+    """With no word on the kind, a circle makes a PAG."""
+    if not given and len(edges) == len(dagitty.EDGES):
+        return written or "dag"
+    circled = next((f"{a} {edge} {b}" for edge in dagitty.CIRCLES for a, b in edges.get(edge, ())), "")
+    kind = given or written or ("pag" if circled else "dag")
+    kind = kind if kind in dagitty.KINDS else match_name(kind, dagitty.KINDS, "kind", "docalc")
+    if written not in ("", kind):
+        raise DocalcError(f"The text is a {written.upper()}, and kind says {kind!r}. Leave out one of the two.")
+    if circled and kind != "pag":
+        raise DocalcError(f"{circled} has a circle, as only the edges of a PAG do. Begin the graph with pag {{.")
+    return kind
+
+
+def _ancestral(names: set[str], edges: Mapping[str, list[Edge]]) -> Admg:
+    """A numbering in which -> and @-> point forward, if there is one: tests on data can leave a PAG with a cycle."""
+    seen: dict[frozenset[str], str] = {}
+    for symbol, pairs in edges.items():
+        for pair in pairs:
+            edge = f" {symbol} ".join(sorted(pair) if symbol in ("<->", "--", "@-@") else pair)
+            if (twin := seen.setdefault(frozenset(pair), edge)) != edge:
+                raise DocalcError(f"A MAG or a PAG joins two nodes by one edge at most. Keep {twin} or {edge}.")
+    try:
+        number = numbered(names, edges["->"] + edges.get("@->", []), ()).number
+    except Rejected:
+        number = {name: i for i, name in enumerate(sorted(names))}
+    return as_bitsets(number, edges["->"], edges["<->"])
 
 
 def _cyclic(cycle: Sequence[str]) -> DocalcError:

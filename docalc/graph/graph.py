@@ -34,6 +34,8 @@ class Graph(Diagram):
         positions: Where to draw nodes, as a pair of numbers for each name.
         states: For some variables, the labels of all their states.
         is_pattern: Whether the graph stands for a Markov equivalence class, even with no undirected edge.
+        kind: "dag", "mag" or "pag". By default what the text says, or "pag" if an edge has a circle.
+        partially_directed, nondirected, partially_undirected: The pairs of a PAG's edges `@->`, `@-@` and `@--`.
 
     >>> dc.Graph("X -> M -> Y; X <-> Y") == dc.Graph(directed=[("X", "M"), ("M", "Y")], bidirected=[("X", "Y")])
     True
@@ -197,9 +199,11 @@ def as_written(graph: GraphLike) -> Graph:
     return graph if isinstance(graph, Graph) else Graph(graph)
 
 
-def as_graph(graph: GraphLike, cyclic: bool = False) -> Graph:
-    """A graph to reason about, which has no lags. Only a `cyclic` one may have a cycle."""
+def as_graph(graph: GraphLike, cyclic: bool = False, ancestral: bool = False) -> Graph:
+    """A graph to reason about, with no lags. It may have a cycle if `cyclic`, and be a MAG or a PAG if `ancestral`."""
     graph = as_written(graph)
+    if graph.kind != "dag":
+        return graph if ancestral else graph.acyclic()
     return graph if cyclic and not graph.lagged else graph.acyclic()
 
 
@@ -212,5 +216,5 @@ def read_oriented(path: File, transposed: bool) -> tuple[Graph, bool]:
 def names_a_file(text: str) -> bool:
     """A graph of one node with a dot in its name is of no use, so such text is a path."""
     is_formula = re.search(r"\s~|~\s|^[\w.]+~[\w.+~]*\+|dagify\(", text)
-    has_edges = is_formula or any(sign in text for sign in ("->", "<-", " -- ", *"{[;\n→←↔"))
+    has_edges = is_formula or any(sign in text for sign in ("->", "<-", " -- ", "@-", "-@", " o-", "-o ", *"{[;\n→←↔"))
     return any(c in text for c in "./\\") and not has_edges

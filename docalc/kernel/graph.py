@@ -14,8 +14,9 @@ Label = tuple[Context, ...]  # the contexts in each of which an edge has no effe
 
 
 class MixedGraph:
-    """`edges` lists the pairs of nodes under the marks at their two ends: "->", "<->" or "--"."""
+    """`edges` lists the pairs of nodes under the marks at their two ends: "->", "<->" or "--". A circle is "@"."""
 
+    kind = "dag"  # or "mag" or "pag", whose edges mean something else
     states: Mapping[str, tuple[str, ...]] = MappingProxyType({})  # of the variables for which they are declared
     absent: Mapping[Edge, Label] = MappingProxyType({})  # of the directed edges that have one
 
@@ -24,6 +25,7 @@ class MixedGraph:
 
     @cached_property
     def admg(self) -> "Admg":
+        require(self.kind == "dag", "this needs a causal diagram, not a MAG or a PAG.")
         require(all(kind in ("->", "<->") for kind in self.edges if self.edges[kind]), "an edge has no direction.")
         return numbered(self.nodes, self.edges.get("->", ()), self.edges.get("<->", ()))
 

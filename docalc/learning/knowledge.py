@@ -56,7 +56,7 @@ class Knowledge:
             if isinstance(edge, str):
                 written = dagitty.parse(edge).edges
                 pairs += written["->"]
-                wrong = bool(written["<->"] or written["--"] or not written["->"])
+                wrong = [kind for kind in written if written[kind]] != ["->"]
             else:
                 pairs.append(as_names(edge))
                 wrong = len(pairs[-1]) != 2

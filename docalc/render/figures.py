@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from docalc.errors import counted
-from docalc.graph.dagitty import MARKS
+from docalc.graph.dagitty import ALL_EDGES, MARKS
 from docalc.graph.drawing.layout import adjacency
 from docalc.graph.drawing.svg import Drawing
 from docalc.graph.graph import Graph
@@ -29,8 +29,9 @@ def figure_html(figure: Figure) -> str:
     if figure.hedge:
         return _hedge_figure(figure.graph, *figure.hedge, figure.focus)
     drawing, note = Figures(figure.graph).drawing(figure.focus)
+    name = "graph" if figure.graph.kind == "dag" else figure.graph.kind.upper()
     legend = "; ".join(words for mark, words in _LEGEND.items() if getattr(drawing.graph, mark))
-    return _figure(drawing, drawing.svg(), f"The graph <i>G</i>{legend and f' ({legend})'}. {note}")
+    return _figure(drawing, drawing.svg(), f"The {name} <i>G</i>{legend and f' ({legend})'}. {note}")
 
 
 def _hedge_figure(graph: Graph, larger: frozenset[str], smaller: frozenset[str], asked: Sequence[str]) -> str:
@@ -59,7 +60,7 @@ class Figures:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._edges = {"directed": graph.directed, "bidirected": graph.bidirected, "undirected": graph.undirected}
+        self._edges = {kind: getattr(graph, kind) for kind in ALL_EDGES.values()}
 
     def step(self, separation: Separation) -> str:
         left, right, given, over, under = separation

@@ -104,11 +104,17 @@ class MathWriter(ABC):
     def _graph(self, graph: Graph) -> Iterable[str]:
         printer = self.printer
         kinds = {r"\rightarrow": graph.directed, r"\leftrightarrow": graph.bidirected, "-": graph.undirected}
+        kinds |= {
+            r"\mathrel{\circ\!\!\rightarrow}": graph.partially_directed,
+            r"\mathrel{\circ\!\!-\!\!\circ}": graph.nondirected,
+            r"\mathrel{\circ\!-}": graph.partially_undirected,
+        }
         if (count := sum(map(len, kinds.values()))) > _LISTED_EDGES or not count:
             size = f"It has {counted(len(graph.nodes), 'node')} and {counted(count, 'edge')}"
             return [self._paragraph("plain", size + (", too many to list." if count else "."))]
         edges = [rf"\;{printer.name(a)} {sign} {printer.name(b)}" for sign, pairs in kinds.items() for a, b in pairs]
-        lines = self._rows(rf"G\text{{: }} {listed(edges)}")
+        kind = f", a {graph.kind.upper()}" * (graph.kind != "dag")
+        lines = self._rows(rf"G\text{{{kind}: }} {listed(edges)}")
         for mark in MARKS:
             if names := sorted(getattr(graph, mark)):
                 lines += self._rows(printer.phrase(f"{mark}: ", printer.names(names)), indented=True)

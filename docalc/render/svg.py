@@ -35,5 +35,5 @@ def graph_svg(
         for path in paths
         for edge, (a, b) in zip(path.edges, pairwise(path.nodes), strict=True)
     ]
-    drawing = Drawing(as_graph(graph, cyclic=True))
+    drawing = Drawing(as_graph(graph, cyclic=True, ancestral=True))
     return drawing.svg(over=over, under=under, given=given, highlight=highlight, stressed=stressed)

@@ -135,7 +135,7 @@ def test_files_as_others_write_them(folder, ending, text):
         (".csv", "from,to\nA,Age\nAGE,B\n", "'AGE' and 'Age' differ only in case"),
         (".csv", "0,1,0\n0,0,0\n1,0,0\n", "no names"),
         (".csv", "first,second\nA,B\n", "edge or a header"),
-        (".csv", "from,to,type\nA,B,o->\n", "line 2 is of the kind 'o->'"),
+        (".csv", "from,to,type\nA,B,x->\n", "line 2 is of the kind 'x->'"),
         (".csv", "from,to\n,B\n", "line 2 lacks an end"),
         (".csv", "from,to\nA,B\nSource: a book\n", "Line 3 has too few cells"),
         (".csv", ",A,B\nA,0,2\nB,3,0\n", "only 0 and 1"),
@@ -144,7 +144,6 @@ def test_files_as_others_write_them(folder, ending, text):
         (".edges", "A B C\n", "not two names"),
         (".gml", "graph [", "not valid GML"),
         (".graphml", "<graphml", "not valid GraphML"),
-        (".dot", "digraph { A -> B [dir=both, arrowtail=odot] }", "PAG"),
     ],
 )
 def test_unclear_files_are_refused(folder, ending, text, message):

@@ -128,8 +128,6 @@ def test_text_as_other_tools_write_it(text, expected):
         ("dagify(y ~ x, latents = 'x')", "Did you mean 'latent'"),
         ("[X][Y|X,Z]", "no variable 'X,Z'"),
         ("[X][X|Y][Y]", "two brackets"),
-        (TETRAD.replace("X --> Y", "X o-> Y"), "PAG"),
-        (TETRAD + " pd nl", "PAG"),
         (TETRAD + "\n4. X --> W", "no variable 'W'"),
         (TETRAD + "\n\nAmbiguous triples (i.e.):\n<X, Y, Z>", "ambiguous"),
     ],

@@ -56,9 +56,6 @@ def test_marks_and_their_short_forms():
         ("U -> X [latent]", "stands after an edge"),
         ('A [pos="1"]', "The position of A is '1'"),
         ('A [pos="1,inf"]', "The position of A"),
-        ("mag { A -> B }", "This is a MAG"),
-        ("pag { A @-> B }", "This is a PAG"),
-        ("A @-@ B", "This is a PAG"),
     ],
 )
 def test_bad_text(text, message):

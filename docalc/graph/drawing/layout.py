@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, islice
 from statistics import median
 
+from docalc.graph.dagitty import ALL_EDGES
 from docalc.graph.diagram import Diagram
 from docalc.graph.drawing.geometry import Box, Grid, bounds
 from docalc.graph.drawing.layers import Layers
@@ -56,18 +57,22 @@ def place(graph: Diagram, shapes: Mapping[str, Box], room: float) -> tuple[dict[
 def adjacency(graph: Diagram) -> dict[str, list[str]]:
     """For each node, the other end of each of its edges."""
     found: dict[str, list[str]] = {name: [] for name in graph.nodes}
-    for one, other in graph.directed + graph.bidirected + graph.undirected:
+    for one, other in _pairs(graph, *ALL_EDGES):
         found[one].append(other)
         found[other].append(one)
     return found
+
+
+def _pairs(graph: Diagram, *edges: str) -> list[tuple[str, str]]:
+    return [pair for edge in edges for pair in getattr(graph, ALL_EDGES[edge])]
 
 
 def _layered(graph: Diagram, shapes: Mapping[str, Box], room: float) -> tuple[dict[str, Box], Lanes]:
     """Causes on the left if that fits a page, and otherwise the narrower way, unless it is tall and there is `room`."""
     names = _mostly_forwards(graph) if graph.cycle else graph.nodes
     number = {name: node for node, name in enumerate(names)}
-    directed = [(min(number[a], number[b]), max(number[a], number[b])) for a, b in graph.directed]
-    other = [(number[a], number[b]) for a, b in graph.bidirected + graph.undirected]
+    directed = [(min(number[a], number[b]), max(number[a], number[b])) for a, b in _pairs(graph, "->", "@->")]
+    other = [(number[a], number[b]) for a, b in _pairs(graph, "<->", "--", "@-@", "@--")]
     layers = Layers(len(names), directed, other)
     sizes = [(shapes[name].width, shapes[name].height) for name in names]
     spots, forwards, sideways = layers.centres(sizes, _GAP + 4, _EDGE + 10), 1 + 0j, 1j
@@ -119,7 +124,7 @@ def _scaled(graph: Diagram, shapes: Mapping[str, Box]) -> dict[str, complex]:
     span = max((high - low).real, (high - low).imag) or 1
     given = {name: (point - low) / span for name, point in given.items()}
     extent = _extent(given.values())
-    joined = {frozenset(edge) for edge in graph.directed + graph.bidirected + graph.undirected}
+    joined = {frozenset(edge) for edge in _pairs(graph, *ALL_EDGES)}
     # For each close pair, the scale on each axis that would part it.
     needs = []
     for order in (sorted(given, key=lambda name: given[name].real), sorted(given, key=lambda name: given[name].imag)):

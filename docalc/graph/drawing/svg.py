@@ -7,7 +7,7 @@ from html import escape
 from docalc import limits
 from docalc.errors import DocalcError
 from docalc.graph.contexts import label_text
-from docalc.graph.dagitty import EDGES, MARKS
+from docalc.graph.dagitty import ALL_EDGES, MARKS
 from docalc.graph.diagram import Diagram, Names, as_names
 from docalc.graph.drawing.curves import Curve, Router, backwards, halfway, leaving
 from docalc.graph.drawing.geometry import Box, Grid, bounds
@@ -23,9 +23,9 @@ MOST_EDGES = 10_000
 _INK, _LINE, _PAPER, _CUT, _STRESS = "#1c2128", "#737c87", "#ffffff", "#d9534f", "#d97a00"
 _TINTS = {"exposure": ("#dcf2dd", "#35914a"), "outcome": ("#dceafb", "#3b7fd0"), "selected": ("#eadff7", "#9468cf")}
 _HIGHLIGHTS = ("#b5e3e8", "#f6c6dc", "#ffd98a")
-_FONT, _NOTE_FONT, _LEADING, _HEAD = 14, 10, 16, 9
+_FONT, _NOTE_FONT, _LEADING, _HEAD, _CIRCLE = 14, 10, 16, 9, 3.5
 
-Link = tuple[str, str, str]  # two names, and between them "->", "<->" or "--"
+Link = tuple[str, str, str]  # two names, and between them one of ALL_EDGES
 
 
 class Drawing:
@@ -36,8 +36,8 @@ class Drawing:
             raise not_unrolled(graph.lagged[0])
         way_out = "Draw a part, such as graph.project(names)."
         limits.require(len(graph.nodes), MOST_NODES, "nodes to draw", way_out)
-        links = [(a, "->", b) for a, b in graph.directed] + [(a, "--", b) for a, b in graph.undirected]
-        links += [(a, "<->", b) for a, b in graph.bidirected]
+        kinds = sorted(ALL_EDGES, key="<->".__eq__)  # the arched edges give way to the others
+        links = [(a, edge, b) for edge in kinds for a, b in getattr(graph, ALL_EDGES[edge])]
         limits.require(len(links), MOST_EDGES, "edges to draw", way_out)
         self.graph = graph
         self._labels = {name: _label(name) for name in graph.nodes}
@@ -60,6 +60,7 @@ class Drawing:
         highlight: Iterable[Names] = (),
         stressed: Iterable[Link] = (),
         absent: Collection[Edge] = (),
+        invisible: Collection[Edge] = (),
     ) -> str:
         into, out_of, boxed = self._names(over), self._names(under), self._names(given)
         groups = [highlight] if isinstance(highlight, str) else highlight
@@ -72,7 +73,8 @@ class Drawing:
         edges = []
         for link in sorted(self.curves, key=bold.__contains__):
             a, edge, b = link
-            cut = (b in into or a in out_of) if edge == "->" else edge == "<->" and (a in into or b in into)
+            cut = (b in into and edge[-1] == ">") or (a in into and edge == "<->")
+            cut |= a in out_of and edge == "->" and (a, b) not in invisible
             cut = cut or (edge == "->" and (a, b) in absent)
             edges.append(_edge(edge, self.curves[link], boxes[a], boxes[b], cut, link in bold))
         edges += [_note(*note, edge in absent) for edge, note in self._notes.items()]
@@ -109,7 +111,7 @@ class Drawing:
 
     def _link(self, one: str, edge: str, other: str) -> Link:
         a, b = self.graph.name(one), self.graph.name(other)
-        link = (a, edge, b) if edge == "->" or (a, edge, b) in self.curves else (b, edge, a)
+        link = (a, edge, b) if edge in ("->", "@->", "@--") or (a, edge, b) in self.curves else (b, edge, a)
         if link not in self.curves:
             raise DocalcError(f"There is no edge {a} {edge} {b} in the graph.")
         return link
@@ -176,10 +178,14 @@ def _outline(box: Box, inset: float, style: str) -> str:
 
 
 def _edge(edge: str, curve: Curve, tail: Box, head: Box, cut: bool, stressed: bool) -> str:
-    heads = ""
-    for box, pointed in ((tail, edge == "<->"), (head, edge != "--")):
-        curve = leaving(curve, box, 2.5 if pointed else 0)
-        if pointed:
+    heads = circles = ""
+    for box, mark in ((tail, edge[0]), (head, edge[-1])):
+        curve = leaving(curve, box, {"-": 0, "@": _CIRCLE + 1.5}.get(mark, 2.5))
+        if mark == "@":
+            centre = curve[0].start
+            curve = leaving(curve, Box(centre, 2 * _CIRCLE, 2 * _CIRCLE, _CIRCLE), 0)
+            circles += f'<circle cx="{centre.real:.1f}" cy="{centre.imag:.1f}" r="{_CIRCLE}" fill="none"/>'
+        elif mark != "-":
             tip = curve[0].start
             curve = leaving(curve, Box(tip, 0, 0), _HEAD - 2)
             back = (curve[0].start - tip) / (abs(curve[0].start - tip) or 1) * _HEAD
@@ -187,8 +193,8 @@ def _edge(edge: str, curve: Curve, tail: Box, head: Box, cut: bool, stressed: bo
         curve = backwards(curve)
     line = f"M{_xy(curve[0].start)}" + "".join(f"C{' '.join(map(_xy, piece[1:]))}" for piece in curve)
     dashes = ' stroke-dasharray="5 4"' if edge == "<->" else ""
-    shape = f'<path d="{line}" fill="none"{dashes}/>' + (f'<path d="{heads}" stroke="none"/>' if heads else "")
-    kind = EDGES[edge]
+    shape = f'<path d="{line}" fill="none"{dashes}/>{circles}' + (f'<path d="{heads}" stroke="none"/>' if heads else "")
+    kind = ALL_EDGES[edge].replace("_", "-")
     if cut:
         middle, arm = halfway(curve), 4 + 4j
         cross = f'<path d="M{_xy(middle - arm)} {_xy(middle + arm)}M{_xy(middle - arm * 1j)} {_xy(middle + arm * 1j)}"'

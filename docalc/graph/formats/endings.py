@@ -26,6 +26,7 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys([".dot", ".gv"], _DOT),
     ".gml": (partial(networkx.read, language="GML"), partial(networkx.write, language="GML")),
     ".graphml": (partial(networkx.read, language="GraphML"), partial(networkx.write, language="GraphML")),
+    ".pag.csv": (partial(tables.read, pag=True), tables.pag_matrix),
     ".matrix.csv": (tables.read, partial(tables.matrix, separator=",")),
     ".matrix.tsv": (tables.read, partial(tables.matrix, separator="\t")),
     ".csv": (tables.read, partial(tables.edge_list, separator=",")),
@@ -74,6 +75,8 @@ def write_graph(graph: Diagram, file: File) -> None:
 
 
 def _lost(graph: Diagram, copy: Diagram) -> str:
+    if (graph.kind == "dag") != (copy.kind == "dag"):
+        return f"that the graph is a {graph.kind.upper()}"
     if names := sorted(set(graph.nodes) - set(copy.nodes)):
         return f"the names {listing(map(repr, names))}"
     lost = [f"{one} <-> {other}" for one, other in sorted(set(graph.bidirected) - set(copy.bidirected))]

@@ -1,6 +1,7 @@
 """Graphs to and from networkx, and by way of it GML and GraphML.
 
-A bidirected edge travels as a latent parent of its two ends, so that other tools see the right causal DAG.
+A bidirected edge travels as a latent parent of its two ends, so that other tools see the right causal DAG. Of a MAG
+or a PAG, each edge is one arc with its `kind`.
 """
 
 import warnings
@@ -27,6 +28,11 @@ def to_networkx(graph: Diagram) -> Any:
         digraph.add_node(name, **{mark: True for mark in dagitty.MARKS if name in getattr(graph, mark)})
     nx.set_node_attributes(digraph, dict(graph.positions), "pos")
     nx.set_node_attributes(digraph, dict(graph.states), "states")
+    if graph.kind != "dag":
+        digraph.graph["kind"] = graph.kind
+        for symbol, word in dagitty.ALL_EDGES.items():
+            digraph.add_edges_from(getattr(graph, word), kind=symbol)
+        return digraph
     digraph.add_edges_from(graph.directed)
     nx.set_edge_attributes(digraph, {edge: label_text(label) for edge, label in graph.absent.items()}, "absent")
     for one, other in graph.undirected:
@@ -64,7 +70,7 @@ def node_names(nodes: Iterable[Any], spell: Callable[[Any], str] = str) -> dict[
 
 
 def _description(source: Any, names: Mapping[Any, str]) -> dagitty.Description:
-    found = dagitty.Description()
+    found = dagitty.Description(kind=dagitty.ancestral_kind(source.graph))
     nodes = {node: _attributes(source, "node_default", given) for node, given in source.nodes(data=True)}
     for node in getattr(source, "latents", ()):  # pgmpy's graphs
         nodes[node]["latent"] = "true"

@@ -9,7 +9,7 @@ from itertools import chain, compress, islice
 from docalc import limits
 from docalc.errors import DocalcError, listing
 from docalc.files import csv_lines
-from docalc.graph.dagitty import EDGE_KEYS, EDGE_KINDS, KIND_KEYS, Attributes, Description
+from docalc.graph.dagitty import ALL_EDGES, EDGE_KEYS, EDGE_KINDS, KIND_KEYS, Attributes, Description
 from docalc.graph.diagram import Diagram, describe
 from docalc.kernel.graph import Edge
 
@@ -27,13 +27,19 @@ _HEADERS: tuple[Edge, ...] = (
     ("node1", "node2"),
 )
 
+# pcalg's amat.pag has a number for the mark at the column's end of an edge: 1 a circle, 2 an arrowhead, 3 a tail.
+_PAG_CODES = {"->": "32", "<->": "22", "--": "33", "@->": "12", "@-@": "11", "@--": "13"}
+
 
 class FromMatrix(Diagram):
     """A diagram that was read from an adjacency matrix."""
 
 
-def read(text: str, header: bool = True) -> Diagram:
-    """`header` says that the first row may name the columns in words of its own, and so cannot be taken on trust."""
+def read(text: str, header: bool = True, pag: bool = False) -> Diagram:
+    """`header` says that the first row may name the columns in words of its own, and so cannot be taken on trust.
+
+    With `pag`, a matrix is pcalg's amat.pag.
+    """
     if "\0" in text:
         raise DocalcError("It holds zero bytes, as UTF-16 and UTF-32 do. Save it as UTF-8.")
     rows = _rows(text, header)
@@ -49,7 +55,7 @@ def read(text: str, header: bool = True) -> Diagram:
         if set(ends) <= set(words):
             kind = next((words.index(key) for key in (*KIND_KEYS, "e") if key in words), None)
             return _headed(rows[top + 1 :], words, words.index(ends[0]), words.index(ends[1]), kind)
-    if header and (found := _matrix(rows[top:])):
+    if header and (found := _matrix(rows[top:], pag)):
         return found
     below = {cell for _, cells in rows[1:] for cell in cells} - {"", *EDGE_KINDS}
     if header and (top or below.isdisjoint(rows[0][1])):
@@ -137,7 +143,7 @@ def _entry(cell: str) -> bool | None:
         return {"false": False, "true": True}.get(cell.lower())
 
 
-def _matrix(rows: list[Row]) -> Diagram | None:
+def _matrix(rows: list[Row], pag: bool) -> Diagram | None:
     """The graph with an edge from each row to the columns where it has a 1, if the rows are a square matrix."""
     (_, top), *body = rows
     while not top[-1]:
@@ -153,7 +159,7 @@ def _matrix(rows: list[Row]) -> Diagram | None:
         if set(columns) != set(labels):
             spelled = dict(zip(map(_folded, labels), labels, strict=True))
             columns = [spelled[_folded(column)] for column in columns]
-    elif len(top) == len(body) and all(top) and all(_entry(label) is not None for label in labels):
+    elif len(top) == len(body) and all(top) and all(_entry(label) is not None or pag for label in labels):
         labels = columns
     elif len(top) > 3 or not top[0]:
         odd = listing(map(repr, sorted(set(top[1:]) ^ set(labels))))
@@ -162,22 +168,57 @@ def _matrix(rows: list[Row]) -> Diagram | None:
         return None
     if len(set(labels)) < len(labels) or len(set(columns)) < len(columns):
         raise DocalcError("The matrix has a name twice. Give each node one row and one column.")
-    ones: set[Edge] = set()
-    for label, (line, cells) in zip(labels, body, strict=True):
+    for line, cells in body:
         if len(cells) < len(columns) or any(cells[len(columns) :]):
             raise DocalcError(f"Line {line} has {len(cells)} entries for {len(columns)} columns.")
+    if pag:
+        return _pag(labels, columns, body)
+    ones: set[Edge] = set()
+    for label, (line, cells) in zip(labels, body, strict=True):
         entries = list(map(_entry, cells))
         if None in entries:
-            raise DocalcError(f"Line {line} holds {cells[entries.index(None)]!r}. A matrix holds only 0 and 1.")
+            raise DocalcError(
+                f"Line {line} holds {cells[entries.index(None)]!r}. A matrix holds only 0 and 1."
+                " Name the file *.pag.csv if it is pcalg's matrix of a PAG or a MAG."
+            )
         ones.update((label, column) for column in compress(columns, entries))
         limits.require(len(ones), limits.GRAPH_EDGES, "edges")
     both = {(one, other) for one, other in ones if (other, one) in ones}
     return FromMatrix(nodes=labels, directed=sorted(ones - both), undirected=sorted(both))
 
 
+def _pag(labels: list[str], columns: list[str], body: list[Row]) -> Diagram:
+    found, symbols = Description({name: {} for name in labels}, kind="pag"), {v: k for k, v in _PAG_CODES.items()}
+    marks = {
+        (label, column): cell.removesuffix(".0")
+        for label, (_, cells) in zip(labels, body, strict=True)
+        for column, cell in zip(columns, cells, strict=False)
+        if _entry(cell) is not False
+    }
+    for (one, other), mark in marks.items():
+        if (code := marks.get((other, one), "0") + mark) in symbols:
+            found.join(symbols[code], [one], [other])
+        elif code[::-1] not in symbols:
+            raise DocalcError(
+                f"The entries for {one} and {other} are {mark} and {marks.get((other, one), 0)}. In pcalg's matrix"
+                " of a PAG, both are 0, or each is 1 for a circle, 2 for an arrowhead or 3 for a tail."
+            )
+    return Diagram(**found.keywords())
+
+
+def pag_matrix(graph: Diagram) -> str:
+    limits.require(len(graph.nodes), MATRIX_NODES, "nodes for a matrix", "Write an edge list instead.")
+    marks = {}
+    for symbol, word in ALL_EDGES.items():
+        for one, other in getattr(graph, word):
+            marks[other, one], marks[one, other] = _PAG_CODES[symbol]
+    rows = ([row, *(marks.get((row, column), "0") for column in graph.nodes)] for row in graph.nodes)
+    return csv_lines([["", *graph.nodes], *rows], ",")
+
+
 def edge_list(graph: Diagram, separator: str, header: bool = True) -> str:
     rows = [[*edge] for edge in graph.directed]
-    mixed = [[*edge, "<->"] for edge in graph.bidirected] + [[*edge, "--"] for edge in graph.undirected]
+    mixed = [[*edge, symbol] for symbol, word in ALL_EDGES.items() if symbol != "->" for edge in getattr(graph, word)]
     rows = [[*row, "->"] for row in rows] + mixed if mixed else rows
     columns = ["from", "to", "edge"][: 2 + bool(mixed)]
     if header and (graph.absent or graph.lagged):

@@ -23,10 +23,11 @@ def parse(text: str) -> Description:
     if len(edges) < len(re.findall(r"^[ \t]*[0-9]+\. ", text, re.MULTILINE)):
         raise DocalcError("Edges stand below the graph's attributes. Give one graph, with its edges in one list.")
     for one, edge, other, *notes in edges:
-        in_pag = "o" in edge or (notes and not notes[0].startswith("["))
-        found.join("@-@" if in_pag else EDGE_KINDS[edge], [one], [other])
+        if "o" in edge or (notes and not notes[0].startswith("[")):
+            found.kind = "pag"
+        found.join(EDGE_KINDS[edge], [one], [other])
     found.require_declared("the list under 'Graph Nodes:'")
-    if found.edges["<->"]:
+    if found.edges["<->"] and not found.kind:
         _refuse_possible_mag(Diagram(**found.keywords()))
     return found
 
@@ -47,5 +48,5 @@ def _refuse_possible_mag(graph: Diagram) -> None:
         if all(other in into[head] or head in into[other] for other in into[tail]):
             raise DocalcError(
                 f"This may be a MAG or a PAG, in which {tail} --> {head} may hide confounding. "
-                "If it is a causal diagram, write it with -> and <->, without Tetrad's headings and numbers."
+                "Say which it is: write its edges with -> and <->, inside mag { } or, for a causal diagram, dag { }."
             )
