@@ -55,11 +55,14 @@ from .learning.patterns import dags as dags
 from .learning.patterns import markov_equivalent as markov_equivalent
 from .learning.patterns import pattern as pattern
 from .network.gaussian import GaussianNetwork as GaussianNetwork
+from .network.linear import LinearModel as LinearModel
 from .network.network import Network as Network
 from .numeric.cpts import Cpt as Cpt
 from .numeric.gaussian import Mixture as Mixture
 from .numeric.table import Approximation as Approximation
 from .numeric.table import Table as Table
+from .path_coefficients import Coefficients as Coefficients
+from .path_coefficients import coefficients as coefficients
 from .proof.proof import Proof as Proof
 from .proof.steps import Step as Step
 from .search.counterfactual.named import controlled_direct_effect as controlled_direct_effect

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from docalc.errors import DocalcError, listing
 from docalc.expression import Expression, ExpressionLike
@@ -20,9 +20,6 @@ from docalc.search.assumptions import Assume
 from docalc.search.multisource.sources import Sources
 from docalc.search.solve import read_problem, solve
 from docalc.syntax.grammars import quote
-
-if TYPE_CHECKING:
-    from docalc.network.network import Network
 
 T = TypeVar("T")
 
@@ -161,16 +158,19 @@ class Identification(Result):
             notes.append("The formula holds in every DAG of the pattern; the proof is written for one of them.")
         return (*notes, *self._remarks, *self.answer.caveats)
 
-    def counterexample(self) -> tuple["Network", "Network"]:
-        """Two models with explicit latents, the same positive observed joint, and different answers.
+    def counterexample(self) -> tuple[Any, Any]:
+        """Two networks with explicit latents, the same positive observed joint, and different answers.
+
+        Under linearity they are GaussianNetworks, or else LinearModels, which allow cycles and any correlated errors.
 
         >>> one, other = identify("P(Y | do(X))", "X -> Y; X <-> Y").counterexample()
         >>> [round(float(model.query("P(Y=0 | do(X=0))")), 3) for model in (one, other)]
         [0.5, 0.9]
         """
         from docalc.checking.counterexample import counterexample
+        from docalc.checking.linear_counterexample import linear_counterexample
 
-        return counterexample(self.answer)
+        return (linear_counterexample if self.answer.problem.assumptions.linear else counterexample)(self.answer)
 
     def alternatives(self, most: int = 10) -> list["Identification"]:
         """At `most` so many other formulas for the query, each with its proof, the shortest first.

@@ -16,6 +16,7 @@ from docalc.errors import DocalcError, NotIdentifiable, ProofError, Undecided, u
 _MODULES = {
     "proofs": ["identify", "check", "equivalent"],
     "estimates": ["estimate", "bounds", "check-graph"],
+    "linear": ["coefficients"],
     "effects": ["effect", "policy"],
     "toolbox": ["adjust", "front-door", "instruments", "separators", "independences", "constraints", "swig", "paths"],
     "pictures": ["draw"],

@@ -7,7 +7,7 @@ import click
 import docalc as dc
 from docalc.cli.answers import Exit, show
 from docalc.cli.options import assume_option, format_option, graph_option, source_options, summary_option, together
-from docalc.files import ending, read_text, stream_text
+from docalc.files import ending, read_text, stream_text, write_text
 from docalc.graph.graph import Graph, as_graph
 from docalc.proof.files import parse_evidence, write_evidence
 from docalc.proof.findings import findings
@@ -54,7 +54,12 @@ def identify(
         result.write(save)
     elif save:
         click.echo(f"Nothing was written to {save}, since an undecided query has no evidence.", err=True)
-    if counterexample and not result.identified:
+    if counterexample and not result.identified and result.answer.problem.assumptions.linear:
+        from docalc.checking.linear_counterexample import linear_models
+
+        for model, path in zip(linear_models(result.answer), counterexample, strict=True):
+            write_text(path, model.to_json())
+    elif counterexample and not result.identified:
         for model, path in zip(result.counterexample(), counterexample, strict=True):
             model.write(path)
     document = result.document()

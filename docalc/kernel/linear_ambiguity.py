@@ -18,6 +18,8 @@ from docalc.kernel.modular import Echelon, Vector, combined
 from docalc.kernel.problem import Problem
 from docalc.kernel.terms import Coefficient, Expectation, Expr, Symbol, Term
 
+Pairs = Sequence[tuple[int, int]]
+
 
 class Continuum(NamedTuple):
     """The coefficients of these edges can move, with the errors' covariances, while the answer does too."""
@@ -65,13 +67,7 @@ def tangent(model: Model, edges: frozenset[Edge]) -> tuple[Model, Model]:
     Modulo the square of a prime p, a multiple of p is such a step: f(x + p d) = f(x) + p f'(x) d. At a generic model
     the constant rank theorem extends the step to a curve of real models.
     """
-    structure, prime = model.structure, model.modulus
-    moving = sorted((structure.node(head), structure.node(tail)) for tail, head in edges)
-    require(all(tail in model.coefficients[head] for head, tail in moving), "The graph lacks one of these edges.")
-    # Errors of observed nodes come first: each is the pivot of its own pair's equation, and causes no fill.
-    pairs = [(one, other) for one, row in enumerate(model.errors) for other in row if one <= other]
-    pairs.sort(key=lambda pair: (1 << pair[0] | 1 << pair[1]) & structure.latent)
-    rows = Echelon(prime, jacobian(model, pairs, moving)).rows
+    structure, prime, (pairs, moving, rows) = model.structure, model.modulus, directions(model, edges)
     step = {key: model.draws["step", key] for key in range(len(pairs) + len(moving)) if key not in rows}
     step |= {pivot: -sum([w * step.get(key, 0) for key, w in row.items()]) % prime for pivot, row in rows.items()}
     coefficients, errors = ([dict(row) for row in table] for table in (model.coefficients, model.errors))
@@ -85,7 +81,19 @@ def tangent(model: Model, edges: frozenset[Edge]) -> tuple[Model, Model]:
     return start, moved
 
 
-def jacobian(model: Model, pairs: Sequence[tuple[int, int]], edges: Sequence[tuple[int, int]]) -> list[Vector]:
+@lru_cache(maxsize=16)
+def directions(model: Model, edges: frozenset[Edge]) -> tuple[Pairs, Pairs, dict[int, Vector]]:
+    """The pairs of errors, the edges as heads with tails, and the equations that a step in those must meet."""
+    structure = model.structure
+    moving = sorted((structure.node(head), structure.node(tail)) for tail, head in edges)
+    require(all(tail in model.coefficients[head] for head, tail in moving), "The graph lacks one of these edges.")
+    # Errors of observed nodes come first: each is the pivot of its own pair's equation, and changes no other.
+    pairs = [(one, other) for one, row in enumerate(model.errors) for other in row if one <= other]
+    pairs.sort(key=lambda pair: (1 << pair[0] | 1 << pair[1]) & structure.latent)
+    return pairs, moving, Echelon(model.modulus, _jacobian(model, pairs, moving)).rows
+
+
+def _jacobian(model: Model, pairs: Pairs, edges: Pairs) -> list[Vector]:
     """How the errors' covariances and the coefficients, in this order, move the observed covariances.
 
     The rows are about each observed node less the effects of the others, which keeps them sparse.

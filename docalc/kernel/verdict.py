@@ -5,7 +5,7 @@ gives. "Not identifiable" means that a certificate holds for that problem. Valid
 "undecided", and evidence with a fault is rejected.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -18,7 +18,7 @@ from docalc.kernel.contrasts import cannot_cancel, contrasted, varying
 from docalc.kernel.counterfactual import COUNTERFACTUAL_RULES
 from docalc.kernel.do_calculus import RULES, check_rule, effect_of
 from docalc.kernel.errors import Rejected, require
-from docalc.kernel.graph import Admg, MixedGraph
+from docalc.kernel.graph import Admg, Edge, MixedGraph
 from docalc.kernel.hedge import Hedge, check_hedge
 from docalc.kernel.linear import linear_rules
 from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, check_ambiguity
@@ -36,7 +36,7 @@ from docalc.kernel.problem import G, Problem
 from docalc.kernel.proof import AXIOM_RULES, Chain, Line, Rule, replay
 from docalc.kernel.selection import SelectionHedge, SelectionPath, check_selection_hedge, check_selection_path
 from docalc.kernel.states import check_states
-from docalc.kernel.terms import Expr, Term
+from docalc.kernel.terms import Coefficient, Expr, Term
 from docalc.kernel.thicket import Thicket, check_thicket
 
 Status = Literal["identified", "not identifiable", "undecided"]
@@ -121,6 +121,25 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
     formulas = {term: proved.get(term, term) for term in subject.terms() if is_given(term)}
     refuted = case.certificates and cannot_cancel(problem, dict(case.certificates), formulas)
     return Finding("not identifiable" if refuted else "undecided", proved, lines)
+
+
+def decide_coefficients(
+    problem: Problem[MixedGraph], chains: Sequence[Chain], certificates: Mapping[Edge, Certificate]
+) -> tuple[dict[Edge, Status], list[Line]]:
+    """The status of each edge of a linear model. A chain's last line may hold the slopes of earlier chains."""
+    require(problem.assumptions.linear, "Only a linear model has coefficients.")
+    _, proved, lines = check_case(problem, Case(tuple(chains)))
+    solved: set[Expr] = set()
+    for subject, line in proved.items():
+        if solved.issuperset(line.slopes()) and all(map(problem.gives, line.needs())):
+            solved.add(subject)
+    statuses: dict[Edge, Status] = {}
+    for edge in problem.graph.edges["->"]:
+        statuses[edge] = "identified" if Coefficient(*edge) in solved else "undecided"
+        if edge in certificates:
+            check_ambiguity(replace(problem, query=Coefficient(*edge)), certificates[edge])
+            statuses[edge] = "not identifiable"
+    return statuses, lines
 
 
 def _check_certificate(problem: Problem[MixedGraph], graph: Admg, term: Term, certificate: Certificate) -> None:

@@ -74,6 +74,8 @@ def _by(answer: Answer, derivation: Derivation) -> Answer:
 
 def _single_term(answer: Answer) -> tuple[Problem[Graph], Term]:
     problem = answer.cases[0].problem
+    if problem.assumptions.linear:
+        raise DocalcError("Other formulas and shorter proofs are searched for in the do-calculus. Leave out linear.")
     if not isinstance(problem.query, Term) or problem.query.counterfactual or problem.sources or problem.policies:
         raise DocalcError("This works on one term such as P(Y | do(X), W), identified from the observed joint.")
     return problem, problem.query

@@ -17,7 +17,7 @@ from docalc.search.linear.reduction import NotLinear, Polynomial, Reduction, wit
 from docalc.search.linear.solver import Solver
 from docalc.search.refusal import Refusal, first_term
 
-_WITH_SOURCES = "Linearity is used only on the joint distribution of all observed variables, not on other sources."
+WITH_SOURCES = "Linearity is used only on the joint distribution of all observed variables, not on other sources."
 _NOT_FOUND = "No continuum of values fits the covariances, but the search found neither a formula nor a second value."
 
 
@@ -26,10 +26,10 @@ def linear_case(problem: Problem[Graph], ordinary: Callable[[Problem[Graph]], Ca
     solver, query = Solver(problem.graph), problem.query
     has_calculus = not (problem.graph.cycle or query.slopes())
     if problem.sources and not has_calculus:
-        raise DocalcError(_WITH_SOURCES)
+        raise DocalcError(WITH_SOURCES)
     try:
         if problem.sources:
-            raise NotLinear(_WITH_SOURCES)
+            raise NotLinear(WITH_SOURCES)
         if case := _identified(problem, solver):
             return case
         words = _NOT_FOUND
@@ -37,17 +37,16 @@ def linear_case(problem: Problem[Graph], ordinary: Callable[[Problem[Graph]], Ca
         words = f"{why}{' The do-calculus gives no formula either.' * has_calculus}"
     if not problem.sources and not problem.assumptions.monotone:
         with suppress(Rejected):  # a probability has no value at the trial model
-            if solver.is_free(compared(query)):
-                return refused(problem, Continuum(solver.moving))
-            if second := solver.second_solution(compared(query)):
-                return refused(problem, second)
+            if certificate := solver.continuum(compared(query)) or solver.second_solution(compared(query)):
+                return refused(problem, certificate)
     if has_calculus and (case := ordinary(problem)).formula:
         return case
-    return Case(problem, None, [Refusal(first_term(query), gave_up=words)], written=())
+    return refused(problem, None, words)
 
 
-def refused(problem: Problem[Graph], certificate: Continuum | SecondSolution) -> Case:
-    return Case(problem, None, [Refusal(first_term(problem.query), certificate)], written=())
+def refused(problem: Problem[Graph], certificate: Continuum | SecondSolution | None, words: str = _NOT_FOUND) -> Case:
+    refusal = Refusal(first_term(problem.query), certificate, "" if certificate else words)
+    return Case(problem, None, [refusal], written=())
 
 
 def _identified(problem: Problem[Graph], solver: Solver) -> Case | None:

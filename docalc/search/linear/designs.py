@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from docalc.kernel.bits import members
-from docalc.kernel.linear import BY_SEPARATION, SUBSTITUTION, substituted, without_slopes
+from docalc.kernel.linear import BY_SEPARATION, PROXIES, SUBSTITUTION, substituted, without_slopes
 from docalc.kernel.proof import Line, Uncorrelated
 from docalc.kernel.separation import reach
 from docalc.kernel.terms import Expr, Slope
@@ -16,6 +16,7 @@ class Design(NamedTuple):
     """A slope is the coefficient of the first regressor in two-stage least squares.
 
     The covariates stand in both stages. In a plain regression the instruments are the regressors.
+    A proxy counts as a regressor.
     """
 
     outcome: str
@@ -46,15 +47,16 @@ def designs(answer: Answer) -> tuple[Expr, Mapping[Slope, Design]]:
 
 
 def _design(answer: Answer, slope: Slope, line: Line) -> Design | None:
-    if line.rule not in BY_SEPARATION or len(line.grounds) != 1:
+    if line.rule not in (*BY_SEPARATION, PROXIES) or len(line.grounds) != 1 or line.after.slopes():
         return None
     grounds, model = line.grounds[0], trial_model(answer.problem.graph)
-    causes = [each.cause for each in grounds.residual.slopes if each.cause not in grounds.covariates]
+    causes = [*(each.cause for each in grounds.residual.slopes), *(each.variable for each in grounds.proxies)]
+    causes = [each for each in dict.fromkeys(causes) if each not in grounds.covariates]
     own = [each.cause for each in grounds.residual.slopes if model.slope(each) == model.slope(slope)]
     if len(causes) != len(grounds.instruments) or not own or own[0] not in causes:
         return None
     regressors, instruments = tuple(dict.fromkeys(own + causes)), tuple(each.variable for each in grounds.instruments)
-    spare = () if set(regressors) == set(instruments) else _spare(answer, grounds, regressors)
+    spare = () if grounds.proxies or set(regressors) == set(instruments) else _spare(answer, grounds, regressors)
     return Design(grounds.residual.variable, regressors, instruments, grounds.covariates, spare)
 
 

@@ -1,6 +1,6 @@
 """Formulas for slopes, the most readable first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
@@ -9,7 +9,7 @@ from docalc.kernel.bits import members
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import Edge, MixedGraph
 from docalc.kernel.linear import ELIMINATION
-from docalc.kernel.linear_ambiguity import SecondSolution, moves, second_model, tangent
+from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, directions, moves, second_model, tangent
 from docalc.kernel.linear_model import Model
 from docalc.kernel.terms import Coefficient, Expr, Slope
 from docalc.search.linear.elimination import Elimination
@@ -21,6 +21,7 @@ from docalc.search.linear.systems import by_half_treks, by_instrumental_set, by_
 # Slopes that are found on the way to another get less effort, since a graph may have thousands.
 _SPARE_COVARIATES = 6  # beyond as many as the response has parents
 _CANDIDATES = 8
+_GROUPS = 4  # of edges that are tried as a certificate, before all the free ones are taken
 
 
 class Solver(Knowledge):
@@ -43,6 +44,27 @@ class Solver(Knowledge):
     @cached_property
     def moving(self) -> frozenset[Edge]:
         return frozenset(edge for edge in self._edges if self.is_free(Coefficient(*edge)))
+
+    def continuum(self, query: Expr) -> Continuum | None:
+        """The certificate, with few edges if it can, for a query that is free."""
+        if not self.is_free(query):
+            return None
+        pairs, edges, rows = directions(self.model, self._edges)
+        named = {key: (self.names[tail], self.names[head]) for key, (head, tail) in enumerate(edges, len(pairs))}
+        # Each unknown that is no pivot can move alone with the pivots that depend on it.
+        free = [key for key in range(len(pairs) + len(edges)) if key not in rows]
+        moved = {key: {key} for key in free}
+        for pivot, row in rows.items():
+            for key in row.keys() - {pivot}:
+                moved[key].add(pivot)
+        groups = {frozenset(named[key] for key in keys if key in named) for keys in moved.values()}
+        above = set(self.graph.named(self.structure.ancestors(self.graph.mask(query.variables()))))
+        own = {edge for edge in self.moving if query.variables().issuperset(edge)}
+        near = [each for each in groups if any(above.issuperset(edge) for edge in each)]
+        near.sort(key=lambda each: (own.isdisjoint(each), len(each), sorted(each)))
+        return Continuum(
+            next((each for each in near[:_GROUPS] if moves(query, tangent(self.model, each))), self.moving)
+        )
 
     def knows(self, slope: Slope) -> bool:
         return self.model.slope(slope) in self.lemmas
@@ -69,6 +91,15 @@ class Solver(Knowledge):
             if self._from_lemmas(slope):
                 break
         return self.by_elimination(slope)
+
+    def find_all(self, slopes: Sequence[Slope]) -> None:
+        """Each success of elimination may let linear systems do the rest."""
+        list(self.progress())
+        for slope in slopes:
+            if self.knows(slope) or self.is_free(slope):
+                continue
+            if self.readily(slope, thorough=True) or self._from_lemmas(slope) or self.by_elimination(slope):
+                list(self.progress())
 
     def _from_lemmas(self, slope: Slope) -> bool:
         for method in by_half_treks, by_proxies:
