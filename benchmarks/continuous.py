@@ -1,18 +1,22 @@
 """How often the intervals on continuous data cover the truth.
 
 python benchmarks/continuous.py [DATA_SETS [CASE]]
+python benchmarks/continuous.py learners [DATA_SETS [ROWS]]
 
 CASE is a part of a case's name. Each truth is the mean of two million draws under the intervention itself. The
 built-in models were developed on the cases in SEEN, so the fair test is HELD_OUT, which no change should be tuned on.
+The second form puts scikit-learn's usual learners in the place of the built-in one.
 """
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from time import process_time
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
+from timing import duration
 
 import docalc as dc
 
@@ -284,6 +288,57 @@ HELD_OUT = {
         estimate=using(weights="weight", weight_type="sampling", cluster="school"),
     ),
 }
+COMPARED = ["adjustment", "front door with a covariate", "thresholds and skew", "distorted confounders"]
+
+
+def learners():
+    """scikit-learn's usual pairs. The forest has larger leaves than by default, or its propensities reach 0 and 1."""
+    from sklearn import ensemble, linear_model
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    linear = linear_model.RidgeCV(), linear_model.LogisticRegression()
+    pairs = {
+        "linear": [make_pipeline(StandardScaler(), each) for each in linear],
+        "forest": [
+            kind(min_samples_leaf=5) for kind in (ensemble.RandomForestRegressor, ensemble.RandomForestClassifier)
+        ],
+        "boosting": [ensemble.HistGradientBoostingRegressor(), ensemble.HistGradientBoostingClassifier()],
+    }
+    return {name: {"outcome_model": pair[0], "treatment_model": pair[1]} for name, pair in pairs.items()}
+
+
+def trials(case, data_sets, rows=ROWS, **options):
+    """For each data set that is not refused: whether the interval covers, the error, and the standard error."""
+    truth, graph, found = true_value(case), dc.Graph(case.graph), []
+    for seed in range(data_sets):
+        try:
+            effect = case.estimate(case.query, graph, case.draw(np.random.default_rng([1, seed]), rows), **options)
+        except dc.DocalcError:
+            continue
+        found.append((effect.interval[0] <= truth <= effect.interval[1], effect.value - truth, effect.standard_error))
+    return np.reshape(found, (-1, 3)).T
+
+
+@cache
+def true_value(case):
+    return case.truth(case.draw)
+
+
+def compare_learners(data_sets="100", rows=ROWS):
+    ways = {"built-in": {}} | {name: models | {"folds": 5} for name, models in learners().items()}
+    print("Root mean square error, coverage and CPU time for one estimate\n")
+    print(f"| Case | {' | '.join(ways)} |\n{'|---' * (len(ways) + 1)}|")
+    for name in COMPARED:
+        case, cells = (HELD_OUT | SEEN)[name], []
+        true_value(case)
+        for options in ways.values():
+            start = process_time()
+            covered, errors, _ = trials(case, int(data_sets), int(rows), **options)
+            each = duration((process_time() - start) / int(data_sets))
+            refused = f"; {count} refused" if (count := int(data_sets) - len(errors)) else ""
+            cells.append(f"{np.sqrt(np.mean(errors**2)):.3f}; {covered.mean():.0%}; {each}{refused}")
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def main(data_sets="500", part=""):
@@ -291,17 +346,10 @@ def main(data_sets="500", part=""):
     for name, case in (HELD_OUT | SEEN).items():
         if part not in name:
             continue
-        truth, graph, found = case.truth(case.draw), dc.Graph(case.graph), []
-        for seed in range(int(data_sets)):
-            try:
-                effect = case.estimate(case.query, graph, case.draw(np.random.default_rng([1, seed]), ROWS))
-            except dc.DocalcError:
-                continue
-            found.append((effect.interval[0] <= truth <= effect.interval[1], effect.value, effect.standard_error))
-        covered, values, errors = np.transpose(found)
-        figures = f"{covered.mean():.1%} | {values.mean() - truth:+.3f} | {values.std():.3f} | {errors.mean():.3f}"
-        print(f"| {name} | {data_sets} | {int(data_sets) - len(found)} | {figures} |", flush=True)
+        covered, values, errors = trials(case, int(data_sets))
+        figures = f"{covered.mean():.1%} | {values.mean():+.3f} | {values.std():.3f} | {errors.mean():.3f}"
+        print(f"| {name} | {data_sets} | {int(data_sets) - len(values)} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    compare_learners(*sys.argv[2:]) if sys.argv[1:2] == ["learners"] else main(*sys.argv[1:])
