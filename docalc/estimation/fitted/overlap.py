@@ -23,6 +23,7 @@ _EXTRAPOLATED = 1 / 3  # the same for doses and mediators, where any smooth mode
 _BY_CHANCE, _BETTER_GUESS = 1 / 6, 10
 _SUBGROUPS = 40
 _RANKS = 4096
+_ABRUPT = 13  # treated rows beside an empty run, within half its width
 _TRUST = 'overlap="extrapolate" (--overlap extrapolate) to trust the outcome model there'
 
 
@@ -187,7 +188,10 @@ class Overlap:
 
 def _empty_range(mass: Array, hits: Array, small: float, large: float) -> Mask:
     """Among sorted values, a run with no treated row that is large, or that ends too abruptly to be a thin tail."""
-    found = np.flatnonzero(hits)
+    found, empty = np.flatnonzero(hits), np.zeros(len(hits), dtype=bool)
+    longest = np.add.reduceat(mass * (hits == 0), np.concatenate([[0], found])).max()
+    if longest < min(large, max(small, 2 * _ABRUPT)):  # the usual case: no run could pass either test
+        return empty
     starts, ends = np.concatenate([[0], found + 1]), np.concatenate([found, [len(hits)]])
     below, hits_below = (np.concatenate([[0], np.cumsum(each)]) for each in (mass, hits))
     sizes = below[ends] - below[starts]
@@ -196,10 +200,9 @@ def _empty_range(mass: Array, hits: Array, small: float, large: float) -> Mask:
         np.interp(below[ends] + sizes / 2, below, hits_below) - hits_below[ends],
     )
     # There are two outer runs and many inner ones, so an inner one needs more evidence.
-    abrupt = beside >= np.where((starts == 0) | (ends == len(hits)), 13, 25)
+    abrupt = beside >= np.where((starts == 0) | (ends == len(hits)), _ABRUPT, 25)
     wide = (sizes >= large) & (sizes * hits.sum() / mass.sum() >= _MISSED)
     suspects = sizes * (abrupt & (sizes >= small) | wide)
-    empty = np.zeros(len(hits), dtype=bool)
     empty[starts[suspects.argmax()] : ends[suspects.argmax()]] = suspects.any()
     return empty
 
