@@ -88,7 +88,7 @@ def test_bad_graphs(text, words):
         lambda g: dc.check_derivation("P(Y | do(X)) = P(Y | X)", g),
         lambda g: dc.equivalent("P(Y | do(X))", "P(Y | X)", g),
         lambda g: list(dc.instruments(g, "X", "Y")),
-        lambda g: dc.Network.random(g),
+        lambda g: dc.Network.fit(g, {"X": [0, 1], "Y": [0, 1]}),
         lambda g: dc.pattern(g),
         lambda g: g.project(["X"]),
         lambda g: g.mutilate("X"),
