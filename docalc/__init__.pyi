@@ -66,6 +66,12 @@ from .path_coefficients import coefficients as coefficients
 from .proof.proof import Proof as Proof
 from .proof.steps import Step as Step
 from .search.counterfactual.named import controlled_direct_effect as controlled_direct_effect
+from .search.counterfactual.named import effect_among_compliers as effect_among_compliers
 from .search.counterfactual.named import effect_on_treated as effect_on_treated
 from .search.counterfactual.named import natural_direct_effect as natural_direct_effect
 from .search.counterfactual.named import natural_indirect_effect as natural_indirect_effect
+from .search.counterfactual.named import probability_of_necessity as probability_of_necessity
+from .search.counterfactual.named import (
+    probability_of_necessity_and_sufficiency as probability_of_necessity_and_sufficiency,
+)
+from .search.counterfactual.named import probability_of_sufficiency as probability_of_sufficiency

@@ -156,7 +156,7 @@ class Identification(Result):
             notes.append("The formula is for a linear model with generic parameters: it holds where no divisor is 0.")
         if problem.graph.undirected:
             notes.append("The formula holds in every DAG of the pattern; the proof is written for one of them.")
-        return (*notes, *self._remarks, *self.answer.caveats)
+        return (*self.answer.premises, *notes, *self._remarks, *self.answer.caveats)
 
     def counterexample(self) -> tuple[Any, Any]:
         """Two networks with explicit latents, the same positive observed joint, and different answers.
@@ -220,7 +220,7 @@ class Identification(Result):
             _, lines, (statement, _, heading) = self.proof.document()
             sources = Items("Sources", [Equation(term, "from", source) for term, source in self.answer.origins.items()])
             blocks = [statement, *map(Paragraph, self.notes), sources, figure]
-            blocks += [heading, *lines] if self.proof.lines else []
+            blocks += [heading, lines[0]] if self.proof.lines else []
         return Document(self.status.capitalize(), blocks)
 
     def _data(self) -> dict[str, object]:

@@ -34,6 +34,7 @@ _NAMED = {  # words, with the steps that people use them for
     r"independence|exchangeability|ignorability|unconfoundedness": {"independence", *RULES},
     r"consistency": {"consistency"},
     r"exclusion": {"exclusion"},
+    r"monoton\w*|no defiers": {"monotonicity"},
     r"declared states|complement": {"states"},
 }
 

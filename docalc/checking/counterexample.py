@@ -8,6 +8,7 @@ parity to the outcome. If it ends at conditions only, it goes on along an open b
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from docalc.graph.paths import Path, open_walk
 from docalc.kernel.bits import Nodes, first, singletons
 from docalc.kernel.do_calculus import Effect, effect_of
 from docalc.kernel.graph import Admg
+from docalc.kernel.monotonicity import without_effects
 from docalc.network.network import Network
 from docalc.numeric.table import require_cells
 from docalc.search.answer import Answer
@@ -65,6 +67,9 @@ def counterexample(answer: Answer) -> tuple[Network, Network]:
     if not (case and found) or case.problem.policies or (term := case.refusals[0].term).counterfactual:
         raise DocalcError("A counterexample is built for a do-query that the observed joint does not identify.")
     problem = case.problem
+    if monotone := problem.assumptions.monotone:  # which the models obey, as they lack the effects that it is about
+        directed = without_effects(problem.graph, monotone).edges["->"]
+        problem = replace(problem, graph=problem.graph.replace(directed=directed))
     graph = problem.measured_graph(term)
     form = canonical(graph, effect_of(graph, term))
     hedge = graph.mask(found.larger), graph.mask(found.smaller)

@@ -1,6 +1,7 @@
 """The commands for named effects and for policies."""
 
 import sys
+from inspect import signature
 from typing import Any
 
 import click
@@ -15,6 +16,10 @@ _EFFECTS = {
     "controlled-direct": "controlled_direct_effect",
     "natural-direct": "natural_direct_effect",
     "natural-indirect": "natural_indirect_effect",
+    "compliers": "effect_among_compliers",
+    "necessity": "probability_of_necessity",
+    "sufficiency": "probability_of_sufficiency",
+    "necessity-and-sufficiency": "probability_of_necessity_and_sufficiency",
 }
 
 
@@ -27,6 +32,10 @@ _EFFECTS = {
 @click.option("--mediator", multiple=True, metavar="NAME[=STATE]", help="Repeat for each. A state holds it there.")
 @click.option("--treated", default="1", show_default=True, metavar="STATE", help="The treatment's state if treated.")
 @click.option("--control", default="0", show_default=True, metavar="STATE", help="The state to compare with.")
+@click.option("--instrument", "-z", metavar="NAME", help="For compliers.")
+@click.option("--encouraged", metavar="STATE", help="The instrument's state that leads to treatment. By default, 1.")
+@click.option("--discouraged", metavar="STATE", help="The instrument's other state. By default, 0.")
+@click.option("--otherwise", metavar="STATE", help="The state in which the outcome does not occur. By default, 0.")
 @options.data_option(required=False)
 @options.network_option(required=False)
 @click.argument("rest", nargs=-1, type=click.UNPROCESSED, metavar="[--graph TEXT|FILE] ...")
@@ -41,9 +50,9 @@ def effect(
     data: str | None,
     network: str | None,
     rest: tuple[str, ...],
-    **arms: str,
+    **given: str | None,
 ) -> None:
-    """Identify or estimate the effect on the treated, or a direct or indirect effect.
+    """Identify or estimate a named effect, or a probability of causation.
 
     The other options are those of `docalc identify`; with --data, of `docalc estimate`; with --network, of
     `docalc query`.
@@ -53,12 +62,17 @@ def effect(
     """
     if data and network:
         raise dc.DocalcError("Give --data or --network, not both.")
-    if (kind == "on-treated") == bool(mediator):
-        raise dc.DocalcError(f"The effect {kind} {'takes no' if mediator else 'needs a'} --mediator.")
-    held = dict(map(_with_state, mediator))
-    mediators = [held if any(held.values()) else list(held)] if held else []
-    outcome, state = _with_state(outcome)
-    query = getattr(dc, _EFFECTS[kind])(treatment, outcome, *mediators, state=state, **arms)
+    held, (outcome, state) = dict(map(_with_state, mediator)), _with_state(outcome)
+    typed = given | {"mediator": (held if any(held.values()) else list(held)) or None, "state": state}
+    named, keywords = getattr(dc, _EFFECTS[kind]), dict[str, object]()
+    for option, value in typed.items():
+        parameter = signature(named).parameters.get(name := "mediators" if option == "mediator" else option)
+        if value is None and parameter and parameter.default is parameter.empty:
+            raise dc.DocalcError(f"The effect {kind} needs a{'n' * (option == 'instrument')} --{option}.")
+        if value is not None and not parameter:
+            raise dc.DocalcError(f"The effect {kind} takes no --{option}.")
+        keywords |= {} if value is None else {name: value}
+    query = named(treatment, outcome, **keywords)
     command = estimates.estimate if data else networks.query if network else proofs.identify
     source = ["--data", data] if data else ["--network", network] if network else []
     with command.make_context(command.name, [str(query), *source, *rest], context.parent) as inner:

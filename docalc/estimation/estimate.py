@@ -20,6 +20,7 @@ from docalc.estimation.discrete.multisource import open_sources, source_samples
 from docalc.estimation.discrete.plug_in import estimate_discrete
 from docalc.estimation.discrete.samples import one_sample
 from docalc.estimation.options import Options
+from docalc.estimation.restated import estimate_restated
 from docalc.estimation.result import Estimate
 from docalc.expression import ExpressionLike
 from docalc.graph.graph import Graph, GraphLike, as_graph
@@ -118,7 +119,7 @@ def estimate(
 def estimate_answer(answer: Answer, data: Sequence[Data], options: Options, chances: Chances | None = None) -> Estimate:
     """The estimate of an answer, from one Data for each of its sources, or from one alone if it has none."""
     if len(answer.groups) == 1:
-        found = _estimate_formula(answer, answer.problem.graph, data, options, chances)
+        found = _estimate_case(answer, answer.problem.graph, data, options, chances)
         if answer.problem.graph.undirected:
             found = replace(found, notes=(*found.notes, "The effect is the same in every DAG of the pattern."))
         found = replace(found, possibilities=possibilities(answer, [found]) if answer.caveats else ())
@@ -129,7 +130,7 @@ def estimate_answer(answer: Answer, data: Sequence[Data], options: Options, chan
         outcomes: list[Estimate | DocalcError] = []
         for part in progress.track(answer.split(), "Estimating", unit="case"):
             try:
-                outcomes.append(_estimate_formula(part, answer.problem.graph, data, options, chances))
+                outcomes.append(_estimate_case(part, answer.problem.graph, data, options, chances))
             except DocalcError as error:
                 outcomes.append(error)
         failures = [each for each in outcomes if isinstance(each, DocalcError)]
@@ -137,6 +138,20 @@ def estimate_answer(answer: Answer, data: Sequence[Data], options: Options, chan
             raise failures[0]
         found = combined(answer, outcomes)
     return replace(found, notes=(*found.notes, *answer.caveats))
+
+
+def _estimate_case(
+    answer: Answer, whole: Graph, data: Sequence[Data], options: Options, chances: Chances | None
+) -> Estimate:
+    answer.require()
+    if not (opening := answer.cases[0].opening):
+        return _estimate_formula(answer, whole, data, options, chances)
+    data = data if answer.problem.sources else [open_data(data[0], [], whole).data]
+
+    def estimator(part: Answer, own: Options) -> Estimate:
+        return _estimate_formula(part, whole, data, own, None)
+
+    return estimate_restated(answer, opening, options, estimator)
 
 
 def _estimate_formula(

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from docalc.kernel.labels import meaning
 from docalc.kernel.terms import Event
 
 
@@ -10,6 +11,24 @@ class Monotonicity(NamedTuple):
 
     greater: Event
     lesser: Event
+    order: tuple[str, ...] = ()  # the variable's states from the least up; with none, they are numbers
+
+    @property
+    def variable(self) -> str:
+        return self.greater.variable
+
+    def rank(self, state: object) -> float | None:
+        """The place of a label in the order. Anything else has none."""
+        if not isinstance(state, str):
+            return None
+        if self.order:
+            return {meaning(label): place for place, label in enumerate(self.order)}.get(meaning(state))
+        return number if isinstance(number := meaning(state), float) else None
+
+    def less(self, one: object, other: object) -> bool:
+        """Whether both are labels, and the first comes before the second."""
+        low, high = self.rank(one), self.rank(other)
+        return low is not None and high is not None and low < high
 
 
 class Assumptions(NamedTuple):

@@ -5,7 +5,7 @@ can be impossible, so each rule is also true if a term with impossible evidence 
 in, or takes it away.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from docalc.kernel.binding import as_number
 from docalc.kernel.errors import Rejected, require
@@ -23,10 +23,13 @@ from docalc.kernel.terms import (
 )
 from docalc.kernel.worlds import Worlds, in_one_world, possible, set_twice, subscripted
 
+Events = Sequence[Event]
+Possible = Callable[[Admg, Events, Events], bool]  # an assumption may leave fewer events possible
+
 
 def intervention(graph: Admg, before: Expr, step: Step) -> None:
     """do(x) is a subscript that all the events share: P(Y_{x} | W_{x}) = P(Y | do(x), W)."""
-    one, other = _terms(graph, before, step.after)
+    one, other = subscripted_terms(graph, before, step.after)
     require(
         one == other, "intervention only moves settings between do() and subscripts: {} is not {}.", before, step.after
     )
@@ -34,7 +37,7 @@ def intervention(graph: Admg, before: Expr, step: Step) -> None:
 
 def exclusion(graph: Admg, before: Expr, step: Step) -> None:
     """Setting a variable that has no way to another leaves that one as it is: Y_{x, z} = Y_{x}."""
-    one, other = _terms(graph, before, step.after)
+    one, other = subscripted_terms(graph, before, step.after)
     worlds = Worlds(graph, (), one.events + other.events)
 
     def meaning(events: Iterable[Event]) -> set[object]:
@@ -44,23 +47,23 @@ def exclusion(graph: Admg, before: Expr, step: Step) -> None:
     require(same, "exclusion cannot turn {} into {}: they differ in a setting that has an effect.", before, step.after)
 
 
-def consistency(graph: Admg, before: Expr, step: Step) -> None:
+def consistency(graph: Admg, before: Expr, step: Step, possible: Possible = possible) -> None:
     """Setting a variable to the value that it has changes nothing: where X = x, Y_{x} = Y.
 
     So a term may be restated by equivalent events, or be settled by its own events.
     """
     if isinstance(before, Term) and isinstance(step.after, Term):
-        holds = restates(graph, *_terms(graph, before, step.after))
+        holds = restates(graph, *subscripted_terms(graph, before, step.after))
     else:
         asked, value = (before, step.after) if isinstance(before, Term) else (step.after, before)
-        term, _ = _terms(graph, asked, asked)
+        term, _ = subscripted_terms(graph, asked, asked)
         holds = settled(graph, term) == value and (value == ZERO or possible(graph, term.given, step.world))
     require(holds, "consistency does not turn {} into {}.", before, step.after)
 
 
-def independence(graph: Admg, before: Expr, step: Step) -> Separation | None:
+def independence(graph: Admg, before: Expr, step: Step, possible: Possible = possible) -> Separation | None:
     """Evidence that shares no noise with the rest of the term says nothing: P(Y_{x, z} | X, Z) = P(Y_{x, z})."""
-    short, long = sorted(_terms(graph, before, step.after), key=lambda term: len(set(term.given)))
+    short, long = sorted(subscripted_terms(graph, before, step.after), key=lambda term: len(set(term.given)))
     kept = set(short.given)
     dropped = [event for event in long.given if event not in kept]
     only_evidence = dropped and type(long)(long.outcome, (), set(long.given).difference(dropped)) == short
@@ -102,20 +105,26 @@ def _in_swig(graph: Admg, term: Term, dropped: Sequence[Event]) -> Separation | 
 
 
 COUNTERFACTUAL_RULES: dict[str, Rule] = {
-    rule.__name__: rule for rule in (consistency, exclusion, independence, intervention)
+    "consistency": consistency,
+    "exclusion": exclusion,
+    "independence": independence,
+    "intervention": intervention,
 }
 
 
-def restates(graph: Admg, one: Term, other: Term) -> bool:
-    """Whether two terms without do() have equivalent evidence, and equivalent outcomes given that."""
+def restates(graph: Admg, one: Term, other: Term, known: Callable[[Events], Events] = tuple) -> bool:
+    """Whether two terms without do() have equivalent evidence, and equivalent outcomes given that.
+
+    `known` may add to some events what an assumption makes of them.
+    """
     for source, target in (one, other), (other, one):
-        evidence = Worlds(graph, source.given, source.outcome + target.events)
+        evidence = Worlds(graph, known(source.given), source.outcome + target.events)
         if not all(map(evidence.holds, target.given)):
             return False
         if isinstance(source, Expectation):
             if len({(event.variable, evidence.setting(event)) for event in source.outcome + target.outcome}) > 1:
                 return False
-        elif not all(map(Worlds(graph, source.events, target.outcome).holds, target.outcome)):
+        elif not all(map(Worlds(graph, known(source.events), target.outcome).holds, target.outcome)):
             return False
     return True
 
@@ -130,7 +139,8 @@ def settled(graph: Admg, term: Term) -> Expr | None:
     return ONE if all(map(evidence.holds, term.outcome)) else None
 
 
-def _terms(graph: Admg, before: Expr, after: Expr) -> tuple[Term, Term]:
+def subscripted_terms(graph: Admg, before: Expr, after: Expr) -> tuple[Term, Term]:
+    """The two sides of a step, with do() in their subscripts."""
     if not (isinstance(before, Term) and isinstance(after, Term) and type(before) is type(after)):
         raise Rejected("this rule turns one term into one term of the same kind.")
     graph.mask(before.variables() | after.variables())

@@ -23,6 +23,7 @@ from docalc.kernel.hedge import Hedge, check_hedge
 from docalc.kernel.linear import linear_rules
 from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, check_ambiguity
 from docalc.kernel.linear_model import structure_of
+from docalc.kernel.monotonicity import rules_under, without_effects
 from docalc.kernel.patterns import (
     Exchange,
     Member,
@@ -38,6 +39,7 @@ from docalc.kernel.selection import SelectionHedge, SelectionPath, check_selecti
 from docalc.kernel.states import check_states
 from docalc.kernel.terms import Coefficient, Expr, Term
 from docalc.kernel.thicket import Thicket, check_thicket
+from docalc.kernel.worlds import Worlds, subscripted
 
 Status = Literal["identified", "not identifiable", "undecided"]
 Certificate = Hedge | Thicket | SelectionPath | SelectionHedge | Conflict | Factor | Continuum | SecondSolution
@@ -99,6 +101,7 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
         else:
             graph.mask(chain.subject.variables())
     rules = ALL_RULES | {"states": lambda _, *step: check_states(problem.graph, *step)}
+    rules |= rules_under(problem.graph, problem.assumptions.monotone)
     if linear:
         # The other rules are for acyclic graphs.
         rules = ({} if structure_of(problem.graph).cyclic else rules) | linear_rules(problem.graph, case.chains)
@@ -110,16 +113,17 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
     if linear and case.certificates:
         for _, certificate in case.certificates:
             check_ambiguity(problem, certificate)
-        return Finding("not identifiable", proved, lines)
+        # The two models may differ in a sign that monotonicity settles.
+        return Finding("undecided" if problem.assumptions.monotone else "not identifiable", proved, lines)
     for term, certificate in case.certificates:
         restated = proved.get(term, term)
         if not isinstance(restated, Term):
             raise Rejected("A certificate is about one term, and {} is none.", restated)
-        _check_certificate(problem, problem.measured_graph(restated), restated, certificate)
+        check_refusal(problem, restated, certificate)
     if is_given(subject):
         return Finding("identified", proved, lines)
     formulas = {term: proved.get(term, term) for term in subject.terms() if is_given(term)}
-    refuted = case.certificates and cannot_cancel(problem, dict(case.certificates), formulas)
+    refuted = case.certificates and cannot_cancel(_unassuming(problem), dict(case.certificates), formulas)
     return Finding("not identifiable" if refuted else "undecided", proved, lines)
 
 
@@ -140,6 +144,22 @@ def decide_coefficients(
             check_ambiguity(replace(problem, query=Coefficient(*edge)), certificates[edge])
             statuses[edge] = "not identifiable"
     return statuses, lines
+
+
+def check_refusal(problem: Problem[MixedGraph], term: Term, certificate: Certificate) -> None:
+    """Accept that the term has no formula. Under monotonicity, the certificate must hold without those effects too."""
+    _check_certificate(problem, problem.measured_graph(term), term, certificate)
+    if problem.assumptions.monotone:
+        problem = _unassuming(problem)
+        evidence = (Worlds(problem.graph.admg, subscripted(each).given) for each in problem.subject.terms())
+        require(not any(each.clashes for each in evidence), "The certificate ignores the assumed monotonicity.")
+        _check_certificate(problem, problem.measured_graph(term), term, certificate)
+
+
+def _unassuming(problem: Problem[MixedGraph]) -> Problem[MixedGraph]:
+    """The problem on a graph in all of whose models the assumed monotonicity holds."""
+    monotone = problem.assumptions.monotone
+    return replace(problem, graph=without_effects(problem.graph, monotone)) if monotone else problem
 
 
 def _check_certificate(problem: Problem[MixedGraph], graph: Admg, term: Term, certificate: Certificate) -> None:

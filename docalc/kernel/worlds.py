@@ -46,7 +46,7 @@ class Worlds:
         for node, worlds in sorted(self._ancestors([*facts, *others]).items()):
             parents, found = members(graph.parents[node]), dict[tuple[Setting, ...], Copy]()
             for world, table in worlds:
-                key = tuple([self._known(self._look_up(table, parent)) for parent in parents])
+                key = tuple([self.known(self._look_up(table, parent)) for parent in parents])
                 table[node] = found.setdefault(key, Copy(node, key, world))
             self.copies[node] = list(found.values())
             for fact in about.pop(node, ()):
@@ -61,7 +61,7 @@ class Worlds:
 
     def setting(self, event: Event) -> Setting:
         """What the event's variable is in its world, given the facts."""
-        return self._known(self.find(event))
+        return self.known(self.find(event))
 
     def holds(self, event: Event) -> bool:
         """Whether the facts imply the event."""
@@ -70,7 +70,7 @@ class Worlds:
 
     def claims(self, copy: Copy) -> list[tuple[int, Setting]]:
         """What the copy's parents are, and what it is itself."""
-        return [*zip(members(self.graph.parents[copy.node]), copy.parents, strict=True), (copy.node, self._known(copy))]
+        return [*zip(members(self.graph.parents[copy.node]), copy.parents, strict=True), (copy.node, self.known(copy))]
 
     @property
     def nodes(self) -> Nodes:
@@ -120,7 +120,8 @@ class Worlds:
             entry = self._tables[entry.world][node]
         return entry
 
-    def _known(self, setting: Setting) -> Setting:
+    def known(self, setting: Setting) -> Setting:
+        """The value that the facts give a copy, if they give it one."""
         return self.values.get(setting, setting) if isinstance(setting, Copy) else setting
 
     def _assume(self, fact: Event) -> None:

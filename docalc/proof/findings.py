@@ -8,6 +8,7 @@ from docalc.kernel.terms import Expr
 from docalc.kernel.thicket import Thicket
 from docalc.proof.records import last_line
 from docalc.search.answer import Answer, shown_query
+from docalc.search.assumptions import stated
 from docalc.syntax.grammars import quote
 from docalc.syntax.printer import printed
 
@@ -54,6 +55,7 @@ def findings(answer: Answer) -> tuple[list[str], list[str]]:
             f"{printed(shown_query(answer.cases[0].problem))} equals the last line in every positive model of {graph}."
         )
         shown += ["The first line is what the query means under any such policy."] * bool(problem.mixture)
+        not_shown += ["That the assumed monotonicity is right."] * ("monotonicity" in rules)
         if rules & {"consistency", "exclusion", "independence"}:
             not_shown.append("That noise is independent across worlds, as the rules for counterfactuals assume.")
     if answer.status == "identified":
@@ -70,6 +72,7 @@ def findings(answer: Answer) -> tuple[list[str], list[str]]:
             answer.disagreement
         )
         shown.append(f"No formula over {data} gives {query}. The certificate is {listing(dict.fromkeys(kinds))}.")
+        shown += [f"The certificate holds under {each} too." for each in stated(problem.assumptions)]
         shown.append("That is about formulas that hold for any number of states.")
         not_shown.append("The theorem behind the certificate, which the kernel takes from the literature.")
         not_shown.append("That no formula exists under further assumptions, such as linearity or two states.")
@@ -77,7 +80,7 @@ def findings(answer: Answer) -> tuple[list[str], list[str]]:
             not_shown.append(f"That no formula exists for just the declared states of {declared}.")
     else:
         not_shown.insert(0, f"That the query is identified. {_shortfall(answer, line)}")
-    return shown, [*not_shown, *answer.caveats]
+    return [*shown, *answer.premises], [*not_shown, *answer.caveats]
 
 
 def _shortfall(answer: Answer, line: Expr | None) -> str:

@@ -11,7 +11,7 @@ from docalc.graph.graph import GraphLike, as_graph
 from docalc.kernel.proof import Line
 from docalc.proof import files, records
 from docalc.proof.steps import Step, chains_of
-from docalc.render.document import Derivation, Document, Equation, Figure, Heading
+from docalc.render.document import Block, Derivation, Document, Equation, Figure, Heading, Paragraph
 from docalc.render.result import Result, write
 from docalc.search.answer import Answer, Case
 from docalc.search.solve import problem_on
@@ -67,7 +67,8 @@ class Proof(Result):
         query, names = self.query.expr, sorted(self.answer.problem.query.variables())
         statement, figure = Equation(query, "=", self.formula.expr), Figure(self.graph, names)
         heading = Heading(f"Proof, in {counted(len(self.lines), 'checked step')}")
-        return Document("Proved", [Derivation(self.graph, query, self.lines)], [statement, figure, heading])
+        blocks: list[Block] = [Derivation(self.graph, query, self.lines), *map(Paragraph, self.answer.premises)]
+        return Document("Proved", blocks, [statement, figure, heading])
 
     def latex(self, summary: bool = False, style: str = "plain") -> str:
         """The numbered lines alone, for the body of a document that loads amsmath.

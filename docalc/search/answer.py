@@ -20,12 +20,13 @@ from docalc.kernel.problem import Problem
 from docalc.kernel.proof import Chain
 from docalc.kernel.terms import Difference, Event, Expr, Term
 from docalc.kernel.verdict import Evidence, Finding, Status, decide
+from docalc.search.assumptions import premises, stated, used
 from docalc.search.draft import AtValues, Derivation, Draft
 from docalc.search.readable import readable
 from docalc.search.reasons import in_words, stateless_hint
 from docalc.search.refusal import Refusal
 from docalc.search.rejections import explained
-from docalc.search.rewrites import Rewrite
+from docalc.search.rewrites import Opening, Rewrite
 from docalc.syntax.grammars import quote
 from docalc.syntax.printer import printed
 
@@ -43,6 +44,7 @@ class Case:
     written: tuple[Chain, ...] | None = None
     member: Member | None = None
     ending: Sequence[Rewrite] = ()  # the steps that follow once each term is replaced by its formula
+    opening: Opening | None = None  # the steps that come first; the derivations are then of the restated terms
 
     @classmethod
     def of(
@@ -65,8 +67,10 @@ class Case:
 
     def _chains(self) -> tuple[Chain, ...]:
         draft = Draft(self.problem.graph.admg, self.problem.subject)
+        if self.opening:
+            self.opening.write(draft)
         # No lemma inside one term's proof may take the subject that another term needs for its own formula.
-        draft.subjects.update(draft.left.terms())
+        draft.subjects.update(draft.line.terms())
         draft.subjects.update(each.general[0] for _, each in self.derivations if isinstance(each, AtValues))
         restated = [(each.term, each.restated) for each in self.refusals if each.certificate and each.restated]
         for term, derivation in [*self.derivations, *restated]:
@@ -127,6 +131,13 @@ class Answer:
         answer = copy(self)
         vars(answer)["caveats"] = tuple(dict.fromkeys([*caveats, *self.caveats]))
         return answer
+
+    @cached_property
+    def premises(self) -> list[str]:
+        """The monotonicity and the declared states that the proofs use, in a sentence or none."""
+        if not (self.problem.assumptions.monotone or self.problem.graph.states):
+            return []
+        return premises(*used(self.problem, [line for finding in self.verdict[1] for line in finding.lines]))
 
     def split(self) -> list["Answer"]:
         """An answer for each group of cases, from the first of them."""
@@ -223,10 +234,13 @@ def lines(edges: Iterable[Edge]) -> str:
 def _reason(case: Case, finding: Finding) -> str:
     problem, (term, certificate, words, _) = case.problem, case.refusals[0]
     if problem.assumptions.linear:
-        return in_words(problem, term, certificate) if certificate else words
+        signs = " The assumed monotonicity may rule out all but one of the values." * (finding.status == "undecided")
+        return in_words(problem, term, certificate) + signs if certificate else words
     restated, shown = finding.proved.get(term, term) if certificate else term, printed(term)
     assert isinstance(restated, Term)
     words = in_words(problem, restated, certificate) if certificate else words
+    if certificate and (monotone := stated(problem.assumptions)):
+        words += f" That holds also under {listing(monotone)}."
     words = f"It equals {printed(restated)}. " * (restated is not term) + words + stateless_hint(problem, restated)
     if problem.mixture:
         words = f"A policy of this form needs {shown}. {words}"

@@ -45,7 +45,7 @@ def for_data(answer: Answer, columns: Collection[str] | None) -> Answer:
     """
     formula, (first, *_) = answer.checked_formula(), answer.cases
     problem, everything = first.problem, columns is not None
-    if formula.size > _LARGEST or first.written is not None:
+    if formula.size > _LARGEST or first.written is not None or first.opening:
         return answer
     names = formula.variables().union(columns or ()).intersection(problem.graph.nodes)
     ordinary = _ordinary(problem) if everything else []

@@ -1,6 +1,6 @@
 """A run of rewrites as a search leaves it, and the steps that a reader should see."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from docalc.expr.digest import Digests
@@ -30,7 +30,24 @@ class Continued(NamedTuple):
             draft.rewrite_at(*rewrite)
 
 
-def _lines(start: Expr, steps: list[Rewrite]) -> list[Expr]:
+class Opening(NamedTuple):
+    """The steps that restate a query before its terms get their formulas, with the lemmas that those steps cite."""
+
+    lemmas: Mapping[Expr, Sequence[Rewrite]]
+    steps: Sequence[Rewrite]
+    restated: Expr
+
+    def write(self, draft: Draft) -> None:
+        for step in self.steps:
+            if step.rule == "lemma" and (lemma := draft.lemma(subject := part_at(draft.line, step.place))):
+                for rewrite in self.lemmas[subject]:
+                    lemma.rewrite_at(*rewrite)
+                draft.lemmas[subject] = lemma
+            draft.rewrite_at(*step)
+        draft.line = self.restated  # the same line, made of the very terms that the derivations name
+
+
+def lines_of(start: Expr, steps: Sequence[Rewrite]) -> list[Expr]:
     lines = [start]
     for place, after, _ in steps:
         lines.append(replace_at(lines[-1], place, after))
@@ -39,7 +56,7 @@ def _lines(start: Expr, steps: list[Rewrite]) -> list[Expr]:
 
 def backwards(start: Expr, steps: list[Rewrite]) -> list[Rewrite]:
     """The same steps from their end to their start. The first restores the end's own order of factors."""
-    *lines, end = _lines(start, steps)
+    *lines, end = lines_of(start, steps)
     undone = [
         Rewrite((), line, rule) if rule in AXIOMS else Rewrite(place, part_at(line, place), rule)
         for line, (place, _, rule) in zip(lines, steps, strict=True)
@@ -49,7 +66,7 @@ def backwards(start: Expr, steps: list[Rewrite]) -> list[Rewrite]:
 
 def write_tidily(draft: Draft, rewrites: list[Rewrite]) -> None:
     """Cut out loops, join each run of axioms into one step, and name that step by the least that it needs."""
-    lines = _lines(draft.line, rewrites)
+    lines = lines_of(draft.line, rewrites)
     digests = list(map(Digests().digest, lines))
     latest = {digest: index for index, digest in enumerate(digests)}
     index = latest[digests[0]]

@@ -95,10 +95,25 @@ def solve(problem: Problem[Graph], states: Callable[[str], Sequence[str]] | None
 
 def _solve_case(problem: Problem[Graph]) -> Case:
     if not problem.assumptions.linear:
-        return _by_terms(problem)
+        return _restating(problem)
     from docalc.search.linear.derive import linear_case
 
     return linear_case(problem, _by_terms)
+
+
+def _restating(problem: Problem[Graph]) -> Case:
+    """Term by term, or else once monotonicity and declared states have restated the query."""
+    case = _by_terms(problem)
+    assumes = problem.assumptions.monotone or not problem.query.variables().isdisjoint(problem.graph.states)
+    if not (case.refusals and assumes):
+        return case
+    from docalc.search.counterfactual.restating import restated, standing
+
+    if any(each.term.counterfactual for each in case.refusals) and (opening := restated(problem, _derive)):
+        query = _unshared(opening.restated)
+        if (inner := _by_terms(replace(problem, query=query))).formula:
+            return replace(inner, problem=problem, opening=opening._replace(restated=query))
+    return replace(case, refusals=[standing(problem, each, _derive) for each in case.refusals])
 
 
 def _by_terms(problem: Problem[Graph]) -> Case:

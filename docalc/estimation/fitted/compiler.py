@@ -117,6 +117,9 @@ class Compiler:
 
     def _visit(self, part: Expr, scope: Scope) -> _Factors:
         found = _Factors()
+        if self._vanishes(factors(part.body if isinstance(part, Sum) else part)):
+            found.times(Constant(0.0))
+            return found
         if isinstance(part, Sum):
             return self._sum(part, scope)
         if isinstance(part, Product | Ratio):
@@ -136,6 +139,26 @@ class Compiler:
             assert isinstance(part, Term)
             found.times(self._term(part, scope))
         return found
+
+    def _vanishes(self, parts: Sequence[Expr]) -> bool:
+        """Whether a product weighs a mean by the chance of what no row has, as where nobody is treated in one arm."""
+
+        def occurs(term: Term) -> bool:
+            fixed = [event for event in self._sample.conditions(term)[0] if isinstance(event.value, str)]
+            return bool(self._sample.rows.matching({v: self._sample.position(v, str(s)) for v, s, _ in fixed}).any())
+
+        return any(
+            type(chance) is Term
+            and isinstance(mean, Expectation)
+            and chance not in self._known
+            and {*mean.given} == {*chance.outcome, *chance.given}
+            and all(isinstance(event.value, str) for event in chance.outcome)
+            and all(event.variable in self._states for event in mean.given if isinstance(event.value, str))
+            and len(self._sample.origins) == 1
+            and occurs(chance)
+            and not occurs(mean)
+            for chance, mean in permutations([part for part in parts if isinstance(part, Term)], 2)
+        )
 
     def _number_of(self, variable: str, test: Indicator | None) -> Callable[[Array], Array]:
         """What takes a column to its numbers, or to whether they pass the test."""

@@ -11,6 +11,7 @@ from docalc.kernel.counterfactual import exclusion, settled
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import Admg
 from docalc.kernel.labels import twin_labels
+from docalc.kernel.monotonicity import can_occur, consequences
 from docalc.kernel.problem import Problem
 from docalc.kernel.proof import Step
 from docalc.kernel.recursion import Recursion, run
@@ -27,6 +28,7 @@ from docalc.kernel.terms import (
     summed,
 )
 from docalc.kernel.worlds import Copy, Worlds, set_twice, subscripted
+from docalc.search.assumptions import stated
 from docalc.search.counterfactual.factors import factorised
 from docalc.search.counterfactual.obstacles import find_obstacle
 from docalc.search.counterfactual.reduce import reduced
@@ -93,7 +95,7 @@ def derive_counterfactual(problem: Problem[Graph], term: Term, derive: Derive) -
                 f"{name} has both {one!r} and {other!r} in {printed(term)}. "
                 "Spell one state one way, or rename one of two."
             )
-    found = _without_data(problem.graph.admg, term) or run(_Solver(problem, term, derive).solve(term, is_query=True))
+    found = _without_data(problem, term) or run(_Solver(problem, term, derive).solve(term, is_query=True))
     return found._replace(term=term) if isinstance(found, Refusal) else found
 
 
@@ -116,7 +118,7 @@ class _Solver:
         *befores, term = [start, *(after for _, after in steps)]
         for before, (rule, after) in zip(befores, steps, strict=True):
             dropped = [event for event in before.given if event not in after.given] if is_query else []
-            if rule == "independence" and possible_world(self._whole, dropped) is None:
+            if rule == "independence" and not _can_occur(self._problem, dropped):
                 return _may_be_impossible(start, dropped)
         found: Derivation | Refusal
         if not term.counterfactual:
@@ -174,9 +176,15 @@ def _check_query(term: Term) -> None:
         )
 
 
-def _without_data(graph: Admg, query: Term) -> Derivation | Refusal | None:
+def _can_occur(problem: Problem[Graph], events: Sequence[Event]) -> bool:
+    graph, monotone = problem.graph.admg, problem.assumptions.monotone
+    world = possible_world(graph, events)
+    return world is not None and (not monotone or can_occur(monotone, graph, events, world))
+
+
+def _without_data(problem: Problem[Graph], query: Term) -> Derivation | Refusal | None:
     """The answer where the events contradict each other, may do so, or settle the outcome."""
-    term = subscripted(query)
+    graph, term = problem.graph.admg, subscripted(query)
     evidence = Worlds(graph, term.given, term.outcome)
     if evidence.contradictory:
         node, values = max(evidence.clashes, key=lambda clash: sum(isinstance(value, str) for value in clash[1]))
@@ -185,7 +193,12 @@ def _without_data(graph: Admg, query: Term) -> Derivation | Refusal | None:
             f"The evidence of {printed(query)} is impossible: {quote(graph.names[node])} would be {states} at once."
             " Condition on what can occur."
         )
-    if (value := settled(graph, term)) and (value == ZERO or possible_world(graph, term.given) is not None):
+    if (monotone := problem.assumptions.monotone) and consequences(problem.graph, monotone, term.given) is None:
+        raise DocalcError(
+            f"The evidence of {printed(query)} is impossible under {listing(stated(problem.assumptions))}."
+            " Condition on what can occur, or see whether the assumption should point the other way."
+        )
+    if (value := settled(graph, term)) and (value == ZERO or _can_occur(problem, term.given)):
         return _Restated(graph, [("consistency", value)])
     if clashes := Worlds(graph, term.events).clashes:
         name = quote(graph.names[clashes[0][0]])

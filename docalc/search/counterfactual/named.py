@@ -1,4 +1,4 @@
-"""The queries behind the named effects. Each is a difference of means or, with `state`, of probabilities."""
+"""The queries behind the named effects, and the probabilities of causation."""
 
 from collections.abc import Iterable, Mapping
 
@@ -23,6 +23,81 @@ def effect_on_treated(
     """
     on, off = _arms(treatment, outcome, (), treated, control)
     return _contrast(_term(outcome, state, given=[on]), _term(outcome, state, [off], given=[on]))
+
+
+def effect_among_compliers(
+    treatment: str,
+    outcome: str,
+    instrument: str,
+    *,
+    treated: object = 1,
+    control: object = 0,
+    encouraged: object = 1,
+    discouraged: object = 0,
+    state: object = None,
+) -> Expression:
+    """The effect on those who take the treatment only when the instrument encourages it: the local average effect.
+
+    It has a formula under monotonicity, which `assume` must state, and with the treatment's two states declared.
+
+    Args:
+        instrument: Its name.
+        encouraged, discouraged: The instrument's states under which compliers are treated, and are not.
+        treatment, outcome, treated, control, state: As for `effect_on_treated`.
+
+    >>> effect_among_compliers("X", "Y", "Z")
+    E[Y_{X=1} | X_{Z=1}=1, X_{Z=0}=0] - E[Y_{X=0} | X_{Z=1}=1, X_{Z=0}=0]
+    """
+    arms = _arms(treatment, outcome, [instrument], treated, control)
+    offers = _arms(instrument, outcome, (), encouraged, discouraged)
+    compliers = [arm._replace(world=(offer,)) for arm, offer in zip(arms, offers, strict=True)]
+    return _contrast(*(_term(outcome, state, [arm], given=compliers) for arm in arms))
+
+
+def probability_of_necessity(
+    treatment: str, outcome: str, *, treated: object = 1, control: object = 0, state: object = 1, otherwise: object = 0
+) -> Expression:
+    """Among the treated who had the outcome, the share who would not have had it without the treatment.
+
+    Args:
+        state, otherwise: The outcome's state where it occurs, and where it does not.
+        treatment, outcome, treated, control: As for `effect_on_treated`.
+
+    >>> probability_of_necessity("X", "Y")
+    P(Y_{X=0}=0 | X=1, Y=1)
+    """
+    (on, off), (occurs, fails) = _causation(treatment, outcome, treated, control, state, otherwise)
+    return Expression(Term([fails._replace(world=(off,))], (), [on, occurs]))
+
+
+def probability_of_sufficiency(
+    treatment: str, outcome: str, *, treated: object = 1, control: object = 0, state: object = 1, otherwise: object = 0
+) -> Expression:
+    """Among the untreated who did not have the outcome, the share who would have had it with the treatment.
+
+    Args:
+        treatment, outcome, treated, control, state, otherwise: As for `probability_of_necessity`.
+
+    >>> probability_of_sufficiency("X", "Y")
+    P(Y_{X=1}=1 | X=0, Y=0)
+    """
+    (on, off), (occurs, fails) = _causation(treatment, outcome, treated, control, state, otherwise)
+    return Expression(Term([occurs._replace(world=(on,))], (), [off, fails]))
+
+
+def probability_of_necessity_and_sufficiency(
+    treatment: str, outcome: str, *, treated: object = 1, control: object = 0, state: object = 1, otherwise: object = 0
+) -> Expression:
+    """The share who would have the outcome with the treatment, and would not have it without.
+
+    Args:
+        treatment, outcome, treated, control, state, otherwise: As for `probability_of_necessity`.
+
+    >>> probability_of_necessity_and_sufficiency("X", "Y")
+    P(Y_{X=1}=1, Y_{X=0}=0)
+    """
+    (on, off), (occurs, fails) = _causation(treatment, outcome, treated, control, state, otherwise)
+    return Expression(Term([occurs._replace(world=(on,)), fails._replace(world=(off,))]))
 
 
 def controlled_direct_effect(
@@ -85,6 +160,15 @@ def _contrast(treated: Term, control: Term) -> Expression:
     return Expression(Difference(treated, control))
 
 
+def _causation(
+    treatment: str, outcome: str, treated: object, control: object, state: object, otherwise: object
+) -> tuple[list[Event], list[Event]]:
+    arms = _arms(treatment, outcome, (), treated, control)
+    if state is None or otherwise is None or str(state) == str(otherwise):
+        raise DocalcError(f"Give two states of {outcome}: where it occurs, and another in otherwise= (--otherwise).")
+    return arms, [Event(outcome, str(state)), Event(outcome, str(otherwise))]
+
+
 def _mediation(
     treatment: str, outcome: str, mediators: Names, treated: object, control: object, state: object
 ) -> list[Term]:
@@ -106,11 +190,11 @@ def _mediators(mediators: Names) -> tuple[str, ...]:
 def _arms(treatment: str, outcome: str, mediators: Iterable[str], treated: object, control: object) -> list[Event]:
     names = [treatment, outcome, *mediators]
     if not all(isinstance(name, str) and name for name in names):
-        raise DocalcError("The treatment, the outcome and each mediator are named by a string.")
+        raise DocalcError("Each variable of an effect is named by a string.")
     if twice := sorted({name for name in names if names.count(name) > 1}):
-        raise DocalcError(f"{listing(twice)} has two roles. The treatment, the outcome and the mediators must differ.")
+        raise DocalcError(f"{listing(twice)} has two roles. The variables of an effect must differ.")
     if str(treated) == str(control):
-        raise DocalcError(f"The treated and the control state are both {treated}. Give two states of {treatment}.")
+        raise DocalcError(f"The two states to compare are both {treated}. Give two states of {treatment}.")
     return [Event(treatment, str(treated)), Event(treatment, str(control))]
 
 

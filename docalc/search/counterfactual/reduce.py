@@ -18,7 +18,7 @@ def reduced(graph: Admg, term: Term) -> list[Restatement]:
     """Steps to an ordinary term or, where the events need several worlds, to one from which nothing can be dropped."""
     steps: list[Restatement] = []
     while term.counterfactual:
-        more = list(_tidied(graph, term)) or _in_one_world(graph, term) or list(_detached(graph, term))
+        more = list(tidied(graph, term)) or _in_one_world(graph, term) or list(_detached(graph, term))
         if not more:
             break
         steps += more
@@ -26,7 +26,7 @@ def reduced(graph: Admg, term: Term) -> list[Restatement]:
     return steps
 
 
-def _tidied(graph: Admg, term: Term) -> Iterator[Restatement]:
+def tidied(graph: Admg, term: Term) -> Iterator[Restatement]:
     """Steps to a term with no do(), only subscripts that matter, and no event that the others imply."""
     if term.do:
         yield "intervention", (term := subscripted(term))
