@@ -288,7 +288,7 @@ HELD_OUT = {
         estimate=using(weights="weight", weight_type="sampling", cluster="school"),
     ),
 }
-COMPARED = ["adjustment", "front door with a covariate", "thresholds and skew", "distorted confounders"]
+COMPARED = ["adjustment", "thresholds and skew", "distorted confounders", "front door with a covariate"]
 
 
 def learners():

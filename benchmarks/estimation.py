@@ -183,14 +183,20 @@ def ihdp(folder):
     for kind, models in learners().items():
         ways[f"docalc, {kind}"] = partial(adjusted, **models, folds=5)
         ways[f"DoubleML, {kind}"] = partial(by_doubleml, **models, folds=5)
-    errors, paths = defaultdict(list), sorted(Path(folder).glob("*.csv"))
+    errors, refused, paths = defaultdict(list), defaultdict(int), sorted(Path(folder).glob("*.csv"))
     for path in paths:
         frame = pd.read_csv(path, names=["X", "Y", "other", "mu0", "mu1", *(f"z{i}" for i in range(25))])
+        table, truth = frame.drop(columns=["other", "mu0", "mu1"]), (frame.mu1 - frame.mu0).mean()
         for name, way in ways.items():
-            errors[name].append(abs(way(frame.drop(columns=["other", "mu0", "mu1"])) - (frame.mu1 - frame.mu0).mean()))
-    print(f"\n### The error on {len(paths)} replications of IHDP\n\n| Estimator | Mean | Worst |\n|---|---|---|")
+            try:
+                value = way(table)
+            except dc.DocalcError:
+                value, refused[name] = way(table, overlap="extrapolate"), refused[name] + 1
+            errors[name].append(abs(value - truth))
+    print(f"\n### The error on {len(paths)} replications of IHDP\n")
+    print('| Estimator | Mean | Worst | Needed `overlap="extrapolate"` |\n|---|---|---|---|')
     for name, found in errors.items():
-        print(f"| {name} | {np.mean(found):.2f} | {max(found):.2f} |")
+        print(f"| {name} | {np.mean(found):.2f} | {max(found):.2f} | {refused[name]} |")
 
 
 def treatments_in_turn(times=20, rows=3000):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, StackingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
@@ -100,6 +100,11 @@ def test_each_spelling_of_least_squares_gives_the_same_number(name):
     assert standardised(LINEAR[name]).value == by_statsmodels("Y ~ X + age + town + store")
     with sklearn.config_context(enable_metadata_routing=name == "scaled"):
         assert standardised(LINEAR[name], **SURVEY).value == by_statsmodels("Y ~ X + age + town + store", ROWS.w)
+
+
+def test_a_stack_serves_though_it_cannot_predict_before_it_is_fitted():
+    stack = StackingRegressor([("only", LINEAR["by name"])], cv=2)
+    assert standardised(stack).value == pytest.approx(standardised(LINEAR["plain"]).value, abs=0.1)
 
 
 def test_a_plain_model_needs_no_pandas(monkeypatch):

@@ -22,7 +22,8 @@ Table = Callable[[Values], Any]  # makes the frame or the matrix that a model is
 
 
 def is_classifier(model: Any) -> bool:
-    if isinstance(model, type) or not all(hasattr(model, method) for method in ("fit", "predict", "get_params")):
+    # The class is asked, since a stack shows its methods of prediction only once it is fitted.
+    if not all(hasattr(type(model), method) for method in ("fit", "predict", "get_params")):
         raise DocalcError(
             f'A model is a scikit-learn estimator, such as Ridge(), or a formula, such as "Y ~ X + Z", not {model!r}.'
         )
@@ -43,7 +44,7 @@ def cross_fitted(
     kind, classifies = type(model).__name__, is_classifier(model)
     if classifies and not is_event(target[weights > 0]):
         raise DocalcError(f"{kind} is a classifier, and this estimate needs the mean of a number. Pass a regressor.")
-    if classifies and not hasattr(model, "predict_proba"):
+    if classifies and not hasattr(type(model), "predict_proba"):
         raise DocalcError(f"{kind} gives no probabilities. Pass a classifier that has predict_proba.")
     names, model = [coding.name for coding in codings], optional("sklearn.base", "sklearn").clone(model)
     unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
