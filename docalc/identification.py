@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from docalc.errors import DocalcError, listing
 from docalc.expression import Expression, ExpressionLike
 from docalc.files import File
-from docalc.graph.graph import GraphLike
+from docalc.graph.graph import Graph, GraphLike
 from docalc.kernel.graph import Edge
 from docalc.kernel.hedge import Hedge
 from docalc.kernel.verdict import Status
@@ -56,7 +56,7 @@ def identify(
 
     Args:
         query: An effect such as "P(Y | do(X), W)", a counterfactual, or an expression made of those.
-        graph: A causal graph or a pattern: text, a file or a Graph.
+        graph: A causal graph, a pattern, a MAG or a PAG: text, a file or a Graph.
         sources: The distributions at hand, such as "P(X, Y | do(Z))". By default, the observed joint.
         missing: For each variable with missing values, the indicator that is 1 where it is seen.
         assume: One assumption or several: "linear", or monotonicity such as "X_{Z=1} >= X_{Z=0}".
@@ -82,7 +82,7 @@ class Identification(Result):
     def __init__(self, answer: Answer, remarks: Sequence[str] = ()) -> None:
         self.answer, self._remarks = answer, tuple(remarks)
         problem = answer.problem if answer.deciding else answer.cases[0].problem
-        self.graph = problem.graph
+        self.graph = answer.problem.graph if answer.cases[0].diagram else problem.graph
         self.query = Expression(problem.subject if answer.formula else answer.asked)
         self.formula = Expression(answer.formula, problem.subject, answer.require) if answer.formula else None
 
@@ -116,6 +116,12 @@ class Identification(Result):
     def hedge(self) -> Hedge | None:
         """The two sets of the hedge, the larger first, where the certificate is one."""
         return self.answer.hedge
+
+    @property
+    def diagram(self) -> Graph | None:
+        """For a MAG or a PAG: a causal diagram that it allows, and in which the query has no formula."""
+        case = self.answer.cases[0]
+        return case.problem.graph if case.diagram and self.answer.verdict else None
 
     @cached_property
     def origins(self) -> Mapping[Expression, Expression]:
@@ -156,6 +162,8 @@ class Identification(Result):
             notes.append("The formula is for a linear model with generic parameters: it holds where no divisor is 0.")
         if problem.graph.undirected:
             notes.append("The formula holds in every DAG of the pattern; the proof is written for one of them.")
+        if problem.graph.kind != "dag":
+            notes.append("The formula holds in every diagram of the class. Rule 2 cuts only edges that are visible.")
         return (*self.answer.premises, *notes, *self._remarks, *self.answer.caveats)
 
     def counterexample(self) -> tuple[Any, Any]:
@@ -211,11 +219,14 @@ class Identification(Result):
 
     def document(self, advice: bool = True) -> Document:
         """The formula and its proof, or the reason and the `advice`."""
-        figure = Figure(self.graph, sorted(self.answer.problem.query.variables()), self.hedge)
+        names = sorted(self.answer.problem.query.variables())
+        figure = Figure(self.diagram or self.graph, names, self.hedge)
         blocks: list[Block]
         if self.proof is None:
             blocks = [Equation(self.query.expr, f"is {self.status}."), *map(Paragraph, (self.reason, *self.notes))]
-            blocks += [Items("What would help", self.advice if advice else ()), figure]
+            blocks += [Items("What would help", self.advice if advice else ())]
+            blocks += [Figure(self.graph, names)] if self.diagram else []
+            blocks.append(figure)
         else:
             _, lines, (statement, _, heading) = self.proof.document()
             sources = Items("Sources", [Equation(term, "from", source) for term, source in self.answer.origins.items()])
@@ -232,6 +243,7 @@ class Identification(Result):
             "sources": {str(term): str(source) for term, source in self.origins.items()},
             "reason": self.reason or None,
             "hedge": self.hedge and list(self.hedge),
+            **({"diagram": str(self.diagram)} if self.diagram else {}),
             "advice": self.advice,
             "evidence": None if self.status == "undecided" else records.to_record(self.answer),
         }

@@ -95,7 +95,7 @@ def check(
     if ending(file) == ".json" or text.lstrip().startswith("{"):
         if strict:
             raise dc.DocalcError("--strict grades a typed derivation, and this is saved evidence. Leave it out.")
-        answer = parse_evidence(text, file, as_graph(graph, cyclic=True) if graph else None)
+        answer = parse_evidence(text, file, as_graph(graph, cyclic=True, ancestral=True) if graph else None)
     elif graph is None:
         raise dc.DocalcError("A typed derivation needs its graph. Give it with --graph.")
     else:

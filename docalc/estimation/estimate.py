@@ -108,7 +108,7 @@ def estimate(
         raise DocalcError("weights names one column for all the data sets, or one for each, with None for no counts.")
     common = Data(None, **declared)
     tables = [replace(common, source=table, weights=column) for table, column in zip(listed, columns, strict=True)]
-    graph = as_graph(graph, cyclic=True)
+    graph = as_graph(graph, cyclic=True, ancestral=True)
     problem = read_problem(query, graph, sources, missing, labels_in(graph, *tables), assume)
     table = cache(lambda: open_data(tables[0], sorted(problem.query.variables()), problem.graph))
     return estimate_answer(

@@ -204,7 +204,7 @@ def _adjusts(query: Expression, formula: Expression, graph: Graph, fit: Fit) -> 
     if not (fit.outcome and fit.treatments and fit.representer.any()) or formula.idle:
         return False
     others = formula.expr.variables() - {fit.outcome, *treatments}
-    return others <= set(fit.covariates) and others.isdisjoint(graph.descendants(treatments))
+    return others <= set(fit.covariates) and others.isdisjoint(graph.possible_descendants(treatments))
 
 
 def _mean_squares(fit: Fit, residuals: Array, representer: Array) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from docalc.errors import DocalcError, listing, match_name, visible
 from docalc.graph import contexts, dagitty, lags
 from docalc.kernel.bits import Nodes, members
 from docalc.kernel.errors import Rejected
-from docalc.kernel.graph import Admg, Edge, MixedGraph, as_bitsets, numbered
+from docalc.kernel.graph import Admg, Edge, Edges, MixedGraph, as_bitsets, numbered
 from docalc.kernel.labels import meaning
 from docalc.kernel.projection import project
 from docalc.kernel.separation import separated
@@ -158,6 +158,18 @@ class Diagram(MixedGraph):
             raise DocalcError(f"This needs every edge to have a direction. Orient {edges}.")
         return self._admg
 
+    @cached_property
+    def member(self) -> Edges:
+        """The directed and the bidirected edges of one MAG that a PAG stands for. Raises DocalcError if it has none."""
+        from docalc.graph.members import find_member  # most graphs are causal diagrams, and start sooner without it
+
+        return find_member(self)
+
+    @cached_property
+    def representative(self) -> Admg:
+        """A graph on bitsets with the same separations: `admg`, or for a MAG or a PAG the `member`."""
+        return self.admg if self.kind == "dag" else numbered(self.nodes, *self.member)
+
     @property
     def _arrows(self) -> Admg:
         """As `admg`, for work that needs no topological order and so allows a cycle."""
@@ -232,7 +244,9 @@ class Diagram(MixedGraph):
         xs, ys, zs = self.mask(x), self.mask(y), self.mask(given)
         if overlap := xs & ys | (xs | ys) & zs:
             raise DocalcError(f"{listing(self._admg.named(overlap))} cannot stand in two of x, y and given.")
-        return separated(self.admg, xs, ys, zs)
+        if self.kind != "dag":
+            xs, ys, zs = (self.representative.mask(self._admg.named(nodes)) for nodes in (xs, ys, zs))
+        return separated(self.representative, xs, ys, zs)
 
     def parents(self, names: Names) -> tuple[str, ...]:
         """The nodes with a directed edge into one of these.
@@ -281,6 +295,21 @@ class Diagram(MixedGraph):
         ('M', 'Y')
         """
         return self._arrows.named(self._arrows.descendants(self.mask(names)))
+
+    def possible_descendants(self, names: Names) -> tuple[str, ...]:
+        """As `descendants`, also for a MAG or a PAG, in which each circle may be a tail or an arrowhead.
+
+        Args:
+            names: One name or several.
+
+        >>> dc.Graph("pag { A @-> X; B @-> X; X -> Y }").possible_descendants("A")
+        ('A', 'X', 'Y')
+        """
+        if self.kind == "dag":
+            return self.descendants(names)
+        from docalc.kernel.pag import Pag
+
+        return self._admg.named(Pag.of(self.nodes, self.edges).possible.descendants(self.mask(names)))
 
     def districts(self) -> tuple[tuple[str, ...], ...]:
         """The c-components: the sets of observed nodes that confounding joins.

@@ -1,5 +1,6 @@
 """The three rules of do-calculus (Pearl, Causality, Theorem 3.4.1), each read in either direction."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from docalc.kernel.bits import Nodes
@@ -47,7 +48,7 @@ def side_condition(graph: Admg, rule: str, one: Effect, other: Effect) -> tuple[
     return None
 
 
-def check_rule(graph: Admg, before: Expr, step: Step) -> Separation:
+def check_rule(graph: Admg, before: Expr, step: Step, holds: Callable[..., bool] = separated) -> Separation:
     """The separation that licenses the step."""
     rule, after = step.rule, step.after
     if not (isinstance(before, Term) and isinstance(after, Term) and type(before) is type(after)):
@@ -59,5 +60,5 @@ def check_rule(graph: Admg, before: Expr, step: Step) -> Separation:
     if not same_values or not (needed := side_condition(graph, rule, one, other)):
         raise Rejected("{} only {}, so it cannot turn {} into {}.", rule, RULES[rule], before, after)
     separation = Separation(*map(graph.named, needed))
-    require(separated(graph, *needed), "{} needs {}.", rule, separation)
+    require(holds(graph, *needed), "{} needs {}.", rule, separation)
     return separation

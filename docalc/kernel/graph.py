@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from heapq import heappop, heappush
 from types import MappingProxyType
+from typing import NamedTuple
 
 from docalc.kernel.bits import Nodes, closure, first, members, neighbours
 from docalc.kernel.errors import Rejected, require
@@ -11,6 +12,13 @@ from docalc.kernel.errors import Rejected, require
 Edge = tuple[str, str]
 Context = tuple[tuple[str, str], ...]  # some variables, each with a state
 Label = tuple[Context, ...]  # the contexts in each of which an edge has no effect
+
+
+class Edges(NamedTuple):
+    """A causal diagram on the nodes of a MAG or a PAG."""
+
+    directed: tuple[Edge, ...]
+    bidirected: tuple[Edge, ...]
 
 
 class MixedGraph:
@@ -22,6 +30,11 @@ class MixedGraph:
 
     def __init__(self, nodes: Collection[str], edges: Mapping[str, Sequence[Edge]], latent: Iterable[str] = ()) -> None:
         self.nodes, self.edges, self.latent = nodes, edges, frozenset(latent)
+
+    @cached_property
+    def member(self) -> Edges:
+        """For a MAG or a PAG: one MAG that it is said to stand for."""
+        return Edges(tuple(self.edges.get("->", ())), tuple(self.edges.get("<->", ())))
 
     @cached_property
     def admg(self) -> "Admg":

@@ -18,7 +18,7 @@ from docalc.kernel.contrasts import cannot_cancel, contrasted, varying
 from docalc.kernel.counterfactual import COUNTERFACTUAL_RULES
 from docalc.kernel.do_calculus import RULES, check_rule, effect_of
 from docalc.kernel.errors import Rejected, require
-from docalc.kernel.graph import Admg, Edge, MixedGraph
+from docalc.kernel.graph import Admg, Edge, Edges, MixedGraph
 from docalc.kernel.hedge import Hedge, check_hedge
 from docalc.kernel.linear import linear_rules
 from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, check_ambiguity
@@ -53,6 +53,7 @@ class Case(NamedTuple):
     chains: tuple[Chain, ...] = ()
     certificates: tuple[tuple[Term, Certificate], ...] = ()
     member: Member | None = None  # for a pattern: the part of its class that this case is about
+    diagram: Edges | None = None  # for a MAG or a PAG: the member of its class that the certificates are about
 
 
 class Evidence(NamedTuple):
@@ -73,6 +74,8 @@ class Finding(NamedTuple):
 
 def decide(problem: Problem[MixedGraph], evidence: Evidence) -> tuple[Status, list[Finding]]:
     """The status that the evidence establishes, and what each case does. Raises Rejected if any of it is wrong."""
+    if problem.graph.kind != "dag":
+        return _decide_ancestral(problem, evidence)
     if problem.graph.edges.get("--"):
         return _decide_pattern(problem, evidence)
     require(not evidence.disagreement, "A path that starts undirected needs a pattern.")
@@ -189,6 +192,28 @@ def _check_certificate(problem: Problem[MixedGraph], graph: Admg, term: Term, ce
         check_selection_path(graph, term, sources, certificate)
     else:
         check_selection_hedge(graph, term, sources, certificate)
+
+
+def _decide_ancestral(problem: Problem[MixedGraph], evidence: Evidence) -> tuple[Status, list[Finding]]:
+    """A proof holds in all the diagrams of a MAG or a PAG. What has no formula in one of them has none for all."""
+    from docalc.kernel.pag_calculus import class_of
+
+    query, graph = problem.query, problem.graph
+    require(problem == Problem(query, graph), "Sources, missing values, policies and assumptions need a DAG.")
+    require(evidence == Evidence(evidence.cases[:1]) and evidence.cases, "A MAG or a PAG has one case.")
+    (case,), equivalent = evidence.cases, class_of(graph)
+    if case.diagram:
+        member = equivalent.check_member(case.diagram)
+        member.states = graph.states
+        finding = check_case(Problem(query, member), case)
+        require(finding.status != "identified", "A formula for one diagram says nothing about the others.")
+        return finding.status, [finding]
+    require(not case.certificates, "A certificate must say which diagram it is about.")
+    equivalent.admg.mask(query.variables().union(*(chain.subject.variables() for chain in case.chains)))
+    proved, lines = replay(equivalent.admg, case.chains, AXIOM_RULES | dict.fromkeys(RULES, equivalent.check_rule))
+    line = proved.get(query, query)
+    status: Status = "identified" if not line.slopes() and all(map(problem.gives, line.needs())) else "undecided"
+    return status, [Finding(status, proved, lines)]
 
 
 def _decide_pattern(problem: Problem[MixedGraph], evidence: Evidence) -> tuple[Status, list[Finding]]:

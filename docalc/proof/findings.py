@@ -35,6 +35,7 @@ def findings(answer: Answer) -> tuple[list[str], list[str]]:
     )
     data += ", and so on" * (len(problem.missing) > 5)
     graph = "any DAG of the pattern" if problem.graph.undirected else "the graph"
+    graph = graph if problem.graph.kind == "dag" else f"any diagram of the {problem.graph.kind.upper()}"
     shown, not_shown = [], ["That the graph is right. Nothing here looks at data."]
     for label, inputs in problem.policies.items():
         forms = [f"{quote(x)} from {listing(map(quote, z)) or 'no other variable'}" for x, z in inputs.items()]
@@ -73,6 +74,7 @@ def findings(answer: Answer) -> tuple[list[str], list[str]]:
         )
         shown.append(f"No formula over {data} gives {query}. The certificate is {listing(dict.fromkeys(kinds))}.")
         shown += [f"The certificate holds under {each} too." for each in stated(problem.assumptions)]
+        shown += ["It is about one diagram, which is in the class."] * bool(answer.cases[0].diagram)
         shown.append("That is about formulas that hold for any number of states.")
         not_shown.append("The theorem behind the certificate, which the kernel takes from the literature.")
         not_shown.append("That no formula exists under further assumptions, such as linearity or two states.")

@@ -31,7 +31,7 @@ class Proof(Result):
     """
 
     def __init__(self, graph: GraphLike, query: ExpressionLike, steps: Iterable[Step]) -> None:
-        graph, steps = as_graph(graph), list(steps)
+        graph, steps = as_graph(graph, ancestral=True), list(steps)
         problem = problem_on(graph, steps[-1].left.expr if steps else parse(query).expr)
         self._hold(Answer(problem, [Case(problem, None, written=chains_of(graph, parse(query), steps))]))
 

@@ -60,7 +60,9 @@ def last_line(answer: Answer) -> Expr | None:
     subject, (status, (finding, *_)) = answer.cases[0].problem.subject, answer.verdict
     proves = len(answer.groups) == 1 and not answer.cases[0].evidence.certificates
     # Of a pattern's DAGs, the kernel shows that they share a last line only where that identifies the query.
-    holds = status == "identified" or (status == "undecided" and not answer.problem.graph.undirected)
+    holds = status == "identified" or (
+        status == "undecided" and not answer.problem.graph.undirected and not answer.cases[0].diagram
+    )
     return finding.proved.get(subject, subject) if proves and holds else None
 
 

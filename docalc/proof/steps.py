@@ -47,7 +47,7 @@ def chains_of(graph: Graph, query: Expression, steps: Sequence[Step]) -> tuple[C
     chains: list[Chain] = []
     lemmas: dict[Expr, Draft] = {}
     for left, numbered in groupby(enumerate(steps, 1), key=lambda pair: pair[1].left.expr):
-        draft, line = Draft(graph.admg, left), left
+        draft, line = Draft(graph.representative, left), left
         draft.lemmas = lemmas
         for number, step in numbered:
             before, after = step.before.expr, step.after.expr

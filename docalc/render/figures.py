@@ -6,7 +6,7 @@ from functools import cached_property
 from docalc.errors import counted
 from docalc.graph.dagitty import ALL_EDGES, MARKS
 from docalc.graph.drawing.layout import adjacency
-from docalc.graph.drawing.svg import Drawing
+from docalc.graph.drawing.svg import Drawing, invisible_edges
 from docalc.graph.graph import Graph
 from docalc.kernel.proof import Separation
 from docalc.render.document import Figure
@@ -67,7 +67,11 @@ class Figures:
         drawing, note = self.drawing([*left[:4], *right[:4], *under, *left, *right], [*given, *over])
         drawn = set(drawing.graph.nodes).intersection
         picture = drawing.svg(
-            over=drawn(over), under=drawn(under), given=drawn(given), highlight=map(drawn, (left, right))
+            over=drawn(over),
+            under=drawn(under),
+            given=drawn(given),
+            highlight=map(drawn, (left, right)),
+            invisible=self._invisible,
         )
         return _figure(drawing, picture, note, scale=0.85)
 
@@ -94,6 +98,10 @@ class Figures:
         count = len(self._graph.nodes)
         small = count <= PART_NODES or (count <= WHOLE_NODES and sum(map(len, self._edges.values())) <= WHOLE_EDGES)
         return Drawing(self._graph, _WIDEST) if small else None
+
+    @cached_property
+    def _invisible(self) -> set[tuple[str, str]]:
+        return invisible_edges(self._graph)
 
     @cached_property
     def _neighbours(self) -> dict[str, set[str]]:

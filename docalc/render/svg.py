@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import pairwise
 
-from docalc.graph.drawing.svg import Drawing
+from docalc.graph.drawing.svg import Drawing, invisible_edges
 from docalc.graph.graph import GraphLike, Names, as_graph
 from docalc.graph.paths import Path
 
@@ -36,4 +36,11 @@ def graph_svg(
         for edge, (a, b) in zip(path.edges, pairwise(path.nodes), strict=True)
     ]
     drawing = Drawing(as_graph(graph, cyclic=True, ancestral=True))
-    return drawing.svg(over=over, under=under, given=given, highlight=highlight, stressed=stressed)
+    return drawing.svg(
+        over=over,
+        under=under,
+        given=given,
+        highlight=highlight,
+        stressed=stressed,
+        invisible=invisible_edges(drawing.graph),
+    )

@@ -30,7 +30,11 @@ _SHOWN = 5
 
 def advise(answer: Answer) -> Iterator[str]:
     """Sentences, each of which names a change that has been tried and is enough."""
-    if answer.deciding:
+    if answer.problem.graph.kind != "dag":
+        from docalc.search.pag.advice import settling_marks
+
+        yield from settling_marks(answer) if answer.failed else ()
+    elif answer.deciding:
         yield f"Orient {lines(answer.deciding)} by what you know or by an experiment. learn takes required and tiers."
     elif (case := answer.failed) and not answer.problem.assumptions.linear:
         problem, term = case.problem, case.refusals[0].term

@@ -12,7 +12,7 @@ from docalc.graph.graph import Graph
 from docalc.kernel import verdict
 from docalc.kernel.axioms import renaming
 from docalc.kernel.conflict import Factor
-from docalc.kernel.graph import Edge
+from docalc.kernel.graph import Edge, Edges
 from docalc.kernel.hedge import Hedge
 from docalc.kernel.labels import twin_labels
 from docalc.kernel.patterns import Exchange, Member, NotAmenable
@@ -23,7 +23,7 @@ from docalc.kernel.verdict import Evidence, Finding, Status, decide
 from docalc.search.assumptions import premises, stated, used
 from docalc.search.draft import AtValues, Derivation, Draft
 from docalc.search.readable import readable
-from docalc.search.reasons import in_words, stateless_hint
+from docalc.search.reasons import blocked_by, in_words, stateless_hint
 from docalc.search.refusal import Refusal
 from docalc.search.rejections import explained
 from docalc.search.rewrites import Opening, Rewrite
@@ -45,6 +45,7 @@ class Case:
     member: Member | None = None
     ending: Sequence[Rewrite] = ()  # the steps that follow once each term is replaced by its formula
     opening: Opening | None = None  # the steps that come first; the derivations are then of the restated terms
+    diagram: Edges | None = None  # the edges of the problem's graph, if that is a member of a MAG's or a PAG's class
 
     @classmethod
     def of(
@@ -63,10 +64,11 @@ class Case:
     @cached_property
     def evidence(self) -> verdict.Case:
         certificates = tuple((each.term, each.certificate) for each in self.refusals if each.certificate)
-        return verdict.Case(self._chains() if self.written is None else self.written, certificates, self.member)
+        chains = self._chains() if self.written is None else self.written
+        return verdict.Case(chains, certificates, self.member, diagram=self.diagram)
 
     def _chains(self) -> tuple[Chain, ...]:
-        draft = Draft(self.problem.graph.admg, self.problem.subject)
+        draft = Draft(self.problem.graph.representative, self.problem.subject)
         if self.opening:
             self.opening.write(draft)
         # No lemma inside one term's proof may take the subject that another term needs for its own formula.
@@ -208,6 +210,8 @@ class Answer:
         if not (case := self.failed):
             return ""
         reason = _reason(case, self.verdict[1][self.cases.index(case)])
+        if case.diagram:
+            reason = f"{blocked_by(self.problem.graph, case.problem.graph, self.hedge)} {reason}"
         if case.member and case.member.arrows:
             reason = f"Take the DAG with {condition((case.member.arrows,))}: {reason}"
         return " ".join([f"For {printed(case.problem.query)}:"] * bool(self.problem.cells) + [reason, *self.caveats])

@@ -62,7 +62,7 @@ def for_data(answer: Answer, columns: Collection[str] | None) -> Answer:
 def _ordinary(problem: Problem[Graph]) -> list[Term]:
     """The terms that are effects, to be had from one joint distribution."""
     chances = problem.mixture.chances if problem.mixture else ()
-    terms = [] if problem.sources else problem.subject.terms()
+    terms = [] if problem.sources or problem.graph.kind != "dag" else problem.subject.terms()
     return [term for term in terms if term.do and term.distinct and term not in chances]
 
 
@@ -99,7 +99,7 @@ def _widened(problem: Problem[Graph], term: Term, derivation: Derivation, everyt
 
 def _wider(problem: Problem[Graph], asked: Term, formula: Expr, everything: bool) -> Iterator[Rewrite]:
     """By rule 1, a distribution that is summed against takes the conditions of the factors that it weights."""
-    graph, idle = problem.graph.admg, formula.free - asked.free
+    graph, idle = problem.graph.representative, formula.free - asked.free
     acted = {event.variable for event in nested_events([*asked.do, *(e for each in asked.events for e in each.world)])}
 
     def wanted(event: Event, y: Nodes) -> bool:
@@ -135,7 +135,7 @@ def _events(parts: list[Expr]) -> list[Event]:
 
 
 def _equal_and_given(problem: Problem[Graph], term: Term, wider: Term) -> bool:
-    graph, same_source = problem.graph.admg, problem.giving(wider)[:1] == problem.giving(term)[:1]
+    graph, same_source = problem.graph.representative, problem.giving(wider)[:1] == problem.giving(term)[:1]
     return (
         problem.gives(wider)
         and same_source

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 from docalc.kernel.axioms import renaming
@@ -14,7 +15,7 @@ from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import ONE, Event, Expectation, Expr, Ratio, Symbol, Term, Value, plain, product, summed
 from docalc.search.draft import Draft
 from docalc.search.plan import Part, Plan
-from docalc.search.terms import canonical, route
+from docalc.search.terms import Route, canonical, route
 from docalc.syntax.printer import READABLE
 
 # The nodes whose value in this scope is not their own plain symbol. Where it is None, that node is
@@ -40,7 +41,15 @@ class _Use:
 class PlanSteps:
     """The derivation of one term by one plan."""
 
-    def __init__(self, graph: Admg, term: Term, plan: Plan, lemmas: bool = True) -> None:
+    def __init__(
+        self,
+        graph: Admg,
+        term: Term,
+        plan: Plan,
+        lemmas: bool = True,
+        routes: Callable[[Effect, Effect], Route | None] | None = None,
+    ) -> None:
+        self._route = routes or partial(route, graph)
         self._graph, self._lemmas = graph, lemmas
         self._goal = effect_of(graph, term)
         # Variables stand in topological order, but those of the query trade places to keep the order that it has.
@@ -125,7 +134,7 @@ class PlanSteps:
             stops.insert(1, canonical(self._graph, start))
             values = held
         for one, other in pairwise(stops):
-            steps = route(self._graph, one, other)
+            steps = self._route(one, other)
             assert steps is not None, "a plan's form equals its term"
             for rule, form in steps:
                 before, term = term, self._term(form, values)

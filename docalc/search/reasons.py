@@ -1,6 +1,7 @@
 """What each certificate means, in words."""
 
 from docalc.errors import listing
+from docalc.graph.graph import Graph
 from docalc.graph.paths import open_path, shortest_path
 from docalc.kernel.bits import Nodes, first
 from docalc.kernel.conflict import Conflict, Factor, conflicting_copies, factor_effect
@@ -45,10 +46,11 @@ def in_words(problem: Problem[MixedGraph], term: Term, certificate: Certificate,
 
 def stateless_hint(problem: Problem[MixedGraph], term: Term) -> str:
     """A hint for a query that leaves open which population, or which arm, it is about."""
-    graph, events = problem.graph.admg, [event for source in problem.sources for event in source.events]
+    events = [event for source in problem.sources for event in source.events]
     settled = {name for name, value, _ in events if not isinstance(value, str)}
     settled |= {name for name, value, _ in term.events if isinstance(value, str)}
     for name, state, _ in events:
+        graph = problem.graph.admg
         if name not in settled and graph.mask([name]) & graph.ancestors(graph.mask(term.variables())):
             return (
                 f" The sources give {quote(name)} only at fixed states. If you mean one of them, put it in the query,"
@@ -161,4 +163,16 @@ def _ambiguity_in_words(query: Expr, certificate: Continuum | SecondSolution) ->
     return (
         f"In a linear model only a few {what} fit, but more than one. A second solution for the coefficients of"
         f" {edges} gives the same covariances and another answer. Knowing a sign or a size may tell the two apart."
+    )
+
+
+def blocked_by(graph: Graph, diagram: Graph, hedge: Hedge | None) -> str:
+    """The member of a class in which a query has no formula; of a large one, the edges of its hedge."""
+    most = 20
+    edges = [(a, "->", b) for a, b in diagram.directed] + [(a, "<->", b) for a, b in diagram.bidirected]
+    whole = len(edges) <= most or not hedge
+    shown = [f"{quote(a)} {edge} {quote(b)}" for a, edge, b in edges if whole or (hedge and {a, b} <= hedge.larger)]
+    return (
+        f"The {graph.kind.upper()} allows {'the diagram' if whole else 'a diagram with'}"
+        f" {'; '.join(shown[:most])}{'; …' * (len(shown) > most)}. In that diagram:"
     )

@@ -21,7 +21,7 @@ def explained(graph: MixedGraph) -> Iterator[None]:
         if isinstance(part, Rejected):
             return part.reason.format(*map(words, part.parts))
         if isinstance(part, Separation):
-            if not graph.edges.get("--"):
+            if graph.kind == "dag" and not graph.edges.get("--"):
                 left, right, *rest = map(graph.admg.mask, part)
                 paths.extend(filter(None, [open_path(graph.admg, right, left, *rest)]))
             return separation_text(part) + "".join(f", but the path {path} is open" for path in paths)

@@ -16,8 +16,12 @@ def replayed(problem: Problem[Graph], evidence: Evidence, gave_up: Sequence[str]
     """Raises ProofError if the kernel rejects the evidence. `gave_up` says how the search of each case ended."""
     with explained(problem.graph):
         verdict = decide(problem, evidence)
-    problems = list(each_cell(problem))
-    if problem.graph.undirected:
+    problems, assumed = list(each_cell(problem)), tuple[str, ...]()
+    if problem.graph.kind != "dag":
+        from docalc.search.pag.derive import assumptions, problem_in
+
+        problems, assumed = [problem_in(problem, evidence.cases[0].diagram)], assumptions(problem.graph)
+    elif problem.graph.undirected:
         problems = [
             Problem(problem.query, dag_of(problem.graph, each.member)) for each in evidence.cases if each.member
         ]
@@ -30,7 +34,16 @@ def replayed(problem: Problem[Graph], evidence: Evidence, gave_up: Sequence[str]
             lacking = [term for term in own.subject.needs() if not all(map(own.gives, proved.get(term, term).needs()))]
             term = next((term for term in lacking if term not in certified), first_term(own.subject))
             refusals.insert(0, Refusal(term, gave_up=why or "The evidence gives neither a formula nor a certificate."))
-        cases.append(Case(own, formula, () if formula else refusals, written=saved.chains, member=saved.member))
-    answer = Answer(problem, cases, *evidence[1:], caveats=caveats(problem.graph, problems[0].graph.nodes))
+        cases.append(
+            Case(
+                own,
+                formula,
+                () if formula else refusals,
+                written=saved.chains,
+                member=saved.member,
+                diagram=saved.diagram,
+            )
+        )
+    answer = Answer(problem, cases, *evidence[1:], caveats=assumed or caveats(problem.graph, problems[0].graph.nodes))
     vars(answer).update(evidence=evidence, verdict=verdict)
     return answer

@@ -41,7 +41,7 @@ def read_problem(
     assume: Assume = None,
 ) -> Problem[Graph]:
     """Check what the user passed, and spell each name as the graph does."""
-    graph = as_graph(graph, cyclic=True)
+    graph = as_graph(graph, cyclic=True, ancestral=True)
     asked = resolve(query, graph, labels)
     if graph.latent and (hidden := graph.latent & asked.variables()) and not isinstance(asked, Slope):
         verb = "are" if len(hidden) > 1 else "is"
@@ -60,11 +60,13 @@ def problem_on(
     assume: Assume = None,
 ) -> Problem[Graph]:
     """The problem with its assumptions and its sources, which a `selected` node of the graph bears on too."""
+    if graph.kind != "dag" and (sources is not None or missing or assume):
+        raise DocalcError(f"Sources, missing values and assumptions need a causal diagram, not a {graph.kind.upper()}.")
     problem = Problem(query, graph, assumptions=read_assumptions(assume, graph, labels))
     if not problem.assumptions.linear:
         if slopes := query.slopes():
             raise DocalcError(f'{printed(slopes[0])} belongs to a linear model. Pass assume="linear".')
-        graph.acyclic()
+        graph.acyclic() if graph.kind == "dag" else graph.member
     has_sources = sources is not None or missing or graph.selected
     if graph.undirected and (has_sources or problem.assumptions):
         raise DocalcError(
@@ -79,6 +81,10 @@ def problem_on(
 def solve(problem: Problem[Graph], states: Callable[[str], Sequence[str]] | None = None) -> Answer:
     """A table that has no one formula, such as P(Y_{X=1}=1 | X=1, Y), is solved in each cell if `states` lists them."""
     problem = replace(problem, query=_unshared(problem.query)) if problem.query.children else problem
+    if problem.graph.kind != "dag":
+        from docalc.search.pag.derive import solve_in_class
+
+        return solve_in_class(problem, _by_terms)
     if problem.graph.undirected:
         parts, exchanges, disagreement, caveats = patterns.split(problem.graph, problem.query)
         cases = [replace(_solve_case(Problem(problem.query, dag)), member=member) for member, dag in parts]
@@ -140,6 +146,10 @@ def _by_terms(problem: Problem[Graph]) -> Case:
 def _derive(problem: Problem[Graph], term: Term) -> Derivation | Refusal:
     """The strategies for sources and for counterfactuals are loaded when needed, which keeps start-up short."""
     ordinary = partial(derive_observed, problem)
+    if problem.graph.kind != "dag":
+        from docalc.search.pag.derive import derive_in_class
+
+        ordinary = partial(derive_in_class, problem)
     if problem.sources:
         from docalc.search.multisource.derive import derive_from
 

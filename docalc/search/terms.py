@@ -1,6 +1,8 @@
 """Which terms the three rules make equal, and by which steps."""
 
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 
 from docalc.kernel.do_calculus import Effect, effect_of, side_condition
 from docalc.kernel.graph import Admg
@@ -29,17 +31,18 @@ def licensed(graph: Admg, rule: str, one: Effect, other: Effect) -> bool:
 
 def route(graph: Admg, start: Effect, end: Effect) -> Route | None:
     """Few rule steps from one term to the other, or None if the rules do not make them equal."""
-    if (direct := _direct_route(graph, start, end)) is not None:
+    allowed = partial(licensed, graph)
+    if (direct := direct_route(allowed, start, end)) is not None:
         return direct
     middle = canonical(graph, start)
     if middle != canonical(graph, end):
         return None
-    there, back = _direct_route(graph, start, middle), _direct_route(graph, middle, end)
+    there, back = direct_route(allowed, start, middle), direct_route(allowed, middle, end)
     assert there is not None and back is not None
     return there + back
 
 
-def _direct_route(graph: Admg, start: Effect, end: Effect) -> Route | None:
+def direct_route(allowed: Callable[[str, Effect, Effect], bool], start: Effect, end: Effect) -> Route | None:
     """Move each group of variables that changes its role in one step, trying the groups in every order."""
     old, new = start.x | start.w, end.x | end.w
     moves = [  # the rule, and the variables that it toggles in do() and among the observations
@@ -57,7 +60,7 @@ def _direct_route(graph: Admg, start: Effect, end: Effect) -> Route | None:
         for rule, acted, seen in moves:
             there = Effect(here.y, here.x ^ acted, here.w ^ seen)
             ahead = acted & (here.x ^ end.x) or seen & (here.w ^ end.w)
-            if ahead and there not in routes and licensed(graph, rule, here, there):
+            if ahead and there not in routes and allowed(rule, here, there):
                 routes[there] = [*routes[here], (rule, there)]
                 pending.append(there)
     return routes.get(end)

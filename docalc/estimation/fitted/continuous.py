@@ -131,7 +131,7 @@ def _estimator(
     graph = problem.graph
     treatments = [name for name in treatments_of(problem.subject) if name in graph.nodes]
     outcomes = sorted({event.variable for term in query.terms() for event in term.outcome})
-    later = {*treatments, *(graph.descendants(treatments) if treatments else ())}
+    later = {*treatments, *(graph.possible_descendants(treatments) if treatments else ())}
     baseline = [name for name in sample.rows.columns if name not in later]
     chances = known(sample.rows.states) if known else {}
     return Estimator(pooled(formula, query), sample, options, treatments, outcomes, baseline, chances)

@@ -14,6 +14,8 @@ from docalc.graph.drawing.geometry import Box, Grid, bounds
 from docalc.graph.drawing.layout import place
 from docalc.graph.lags import not_unrolled
 from docalc.kernel.graph import Edge
+from docalc.kernel.orientation import close
+from docalc.kernel.pag import Pag
 from docalc.text import printable, text_width
 
 MOST_NODES = 3_000
@@ -137,6 +139,14 @@ class Drawing:
         title = escape(printable(name)) + (f" ({', '.join(marks)})" if marks else "")
         kinds = " ".join(f"dc-{kind}" for kind in ["node", *marks, *["highlighted"] * bool(highlight)])
         return f'<g class="{kinds}"><title>{title}</title>{"".join(parts)}</g>'
+
+
+def invisible_edges(graph: Diagram) -> set[Edge]:
+    """The edges -> of a MAG or a PAG that may hide confounding. A cut below their tail leaves them."""
+    if graph.kind == "dag":
+        return set()
+    pag, number = close(Pag.of(graph.nodes, graph.edges)), {name: node for node, name in enumerate(graph.nodes)}
+    return {(a, b) for a, b in graph.directed if not pag.witnesses(number[a], number[b])}
 
 
 def _label(name: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""Identification in MAGs and PAGs."""
