@@ -59,7 +59,7 @@ def pag(nodes, members):
 
 
 def diagrams(nodes, marks):
-    """The MAG with each largest set of confounded arrows that leaves its independences. The others are parts of these."""
+    """The MAG with each largest set of confounded arrows that keeps its independences. Others are parts of these."""
     directed, bidirected = edges(marks)
     own = [*separations(numbered(nodes, directed, bidirected))]
 

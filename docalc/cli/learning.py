@@ -9,10 +9,12 @@ import click
 import docalc as dc
 from docalc.cli import options
 from docalc.cli.answers import show_plain
+from docalc.graph.dagitty import ALL_EDGES
 
-_METHODS = click.Choice(["hill-climb", "pc", "ges", "exact"], case_sensitive=False)
+_METHODS = click.Choice(["hill-climb", "pc", "ges", "exact", "fci"], case_sensitive=False)
 _SCORES = click.Choice(["bic", "bdeu", "k2"], case_sensitive=False)
 _CAVEAT = "This assumes no hidden confounders. An edge that could point either way is written --."
+_PAG_CAVEAT = "This allows hidden confounders. A circle, written @, may be a tail or an arrowhead."
 
 
 @click.command()
@@ -25,10 +27,10 @@ _CAVEAT = "This assumes no hidden confounders. An edge that could point either w
 @click.option("--forbidden", multiple=True, metavar="ARROWS", help="Edges that must not be there.")
 @click.option("--tier", "tiers", multiple=True, metavar="A,B", help="Columns of one time. Repeat, earliest first.")
 @click.option("--max-parents", type=int, metavar="N", help="The most parents of a node, or conditions of a test.")
-@click.option("--score", type=_SCORES, default="bic", show_default=True, help="For all methods but pc.")
+@click.option("--score", type=_SCORES, default="bic", show_default=True, help="For all methods but pc and fci.")
 @click.option("--penalty", type=float, help="For bic: 1 is the plain score, and higher gives fewer edges.")
 @click.option("--prior", type=float, default=1.0, show_default=True, help="The equivalent sample size of bdeu.")
-@click.option("--alpha", type=float, default=0.01, show_default=True, help="The level of the tests of pc.")
+@click.option("--alpha", type=float, default=0.01, show_default=True, help="The level of the tests of pc and fci.")
 @click.option("--tabu", type=int, default=10, show_default=True, help="The length of hill-climb's tabu list.")
 @click.option("--restarts", type=int, default=0, show_default=True, help="How often hill-climb starts again.")
 @options.seed_option
@@ -37,7 +39,7 @@ _CAVEAT = "This assumes no hidden confounders. An edge that could point either w
 def learn(
     data: str, columns: tuple[str, ...], tiers: tuple[str, ...], output: str | None, form: str, **given: Any
 ) -> None:
-    """Learn a graph from data. Edges that the data cannot orient stay undirected.
+    """Learn a graph from data. Edges that the data cannot orient stay undirected, or with fci have circles.
 
     \b
     docalc learn --data examples/garden.csv --weights plots --tier soil,sun --tier water
@@ -46,7 +48,10 @@ def learn(
         raise dc.DocalcError(f"{output} is the data. Save the graph under another name.")
     levels = [[name.strip() for name in tier] for tier in csv.reader(tiers, skipinitialspace=True)]
     graph = dc.learn(data, columns=columns or None, tiers=levels, **given)
-    edges = {"nodes": graph.nodes, "directed": graph.directed, "undirected": graph.undirected, "notes": [_CAVEAT]}
-    show_plain(form, f"{graph}\n# {_CAVEAT}", edges)
+    caveat, kinds = (
+        (_CAVEAT, ["directed", "undirected"]) if graph.kind == "dag" else (_PAG_CAVEAT, [*ALL_EDGES.values()])
+    )
+    edges = {kind: getattr(graph, kind) for kind in kinds}
+    show_plain(form, f"{graph}\n# {caveat}", {"nodes": graph.nodes, **edges, "notes": [caveat]})
     if output:
         graph.write(output)

@@ -30,7 +30,7 @@ _ends = together(
 
 
 def _question(text: Graph | str, treatment: Typed, outcome: Typed) -> tuple[Graph, list[str] | None, list[str] | None]:
-    graph = as_graph(text)
+    graph = as_graph(text, ancestral=True)
     return graph, split_names(graph, treatment) if treatment else None, split_names(graph, outcome) if outcome else None
 
 

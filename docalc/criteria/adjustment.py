@@ -5,6 +5,9 @@ separates treatment from outcome once the first edge of each such path is cut (S
 van der Zander, Liśkiewicz and Textor, 2019). Under selection it must do so given the selected nodes, and these must
 be separated from the outcome in the same graph, given nothing (Correa, Tian and Bareinboim, 2018).
 
+In a MAG or a PAG, possible descendants take the place of descendants, and each proper possibly causal path must start
+with a visible edge. Any one member then tells what is separated (Perković, Textor, Kalisch and Maathuis, 2018).
+
 The direct effect is the coefficient of the edge in a linear model, by Pearl's single-door criterion.
 """
 
@@ -80,14 +83,26 @@ class Effect(Question):
     """An effect, with the graph in which only bias joins treatment and outcome."""
 
     def __init__(self, graph: GraphLike, treatment: Names | None, outcome: Names | None, effect: str = "total") -> None:
-        super().__init__(graph, treatment, outcome)
+        super().__init__(graph, treatment, outcome, ancestral=True)
         admg, x, y = self.admg, self.x, self.y
         self.direct = match_name(effect, EFFECTS, "effect", "docalc") == "direct"
         if self.direct and y.bit_count() > 1:
             raise DocalcError(f"A direct effect has one outcome. Ask for {self.words(y)} in turn.")
-        rest = admg.nodes & ~x
-        self.causal = y if self.direct else admg.descendants(x) & admg.ancestors(y, rest)
-        self.affected = admg.descendants(self.causal, rest)
+        rest, possible, pag = admg.nodes & ~x, admg, None
+        if self.written.kind != "dag":
+            from docalc.kernel.pag_calculus import class_of
+
+            if self.direct:
+                raise DocalcError("A direct effect needs a causal diagram: here an edge may stand for a path.")
+            possible = (pag := class_of(self.written).pag).possible
+        self.causal = y if self.direct else possible.descendants(x) & possible.ancestors(y, rest)
+        self.affected = possible.descendants(self.causal, rest)
+        # The first edges of causal paths that may be confounded. With any, the graph is not amenable.
+        self.invisible = (
+            [(a, b) for b in members(self.causal) for a in members(x & possible.parents[b] & ~pag.visible[b])]
+            if pag
+            else []
+        )
         self.allowed = self.free & ~self.affected
         parents, children = list(admg.parents), list(admg.children)
         for node in members(x):
@@ -109,8 +124,8 @@ class Effect(Question):
 
     @property
     def marks_allow(self) -> bool:
-        """Whether the nodes marked adjusted or selected leave room for a valid set."""
-        return not (self.conditioned & self.affected or self.selection_path)
+        """Whether the nodes marked adjusted or selected, and the marks of the edges, leave room for a valid set."""
+        return not (self.conditioned & self.affected or self.selection_path or self.invisible)
 
     @cached_property
     def adjustable(self) -> bool:
@@ -142,13 +157,15 @@ class Effect(Question):
         """Check one set against the criterion, and name the first fault."""
         given = covariates | self.conditioned
         shown = self.names(given)
+        sure = self.written.kind != "pag"
+        lies, descends = ("lies", "descends") if sure else ("may lie", "may descend")
         faults = (
             (self.x, "is a treatment"),
             (self.y, "is an outcome"),
             (self.latent & ~self.selected, "is latent"),
-            (self.causal, "lies on a causal path from treatment to outcome"),
-            (self.admg.descendants(self.y & self.causal) & self.affected, "descends from the outcome"),
-            (self.affected, "descends from a mediator"),
+            (self.causal, f"{lies} on a causal path from treatment to outcome"),
+            (self.admg.descendants(self.y & self.causal) & self.affected, f"{descends} from the outcome"),
+            (self.affected, f"{descends} from a mediator"),
         )
         for nodes, fault in faults:
             if node := first(given & nodes):
@@ -156,10 +173,13 @@ class Effect(Question):
                     " (marked selected)" if node & self.selected else " (marked adjusted)" * bool(node & self.adjusted)
                 )
                 return AdjustmentCheck(False, shown, f"{self.words(node)}{mark} {fault}", node=self.words(node))
+        for a, b in self.invisible[:1]:
+            edge = f"the edge from {self.words(1 << a)} to {self.words(1 << b)}"
+            return AdjustmentCheck(False, shown, f"a causal path may start with {edge}, which may hide confounding")
         if path := self.selection_path:
             return AdjustmentCheck(False, shown, f"selection bears on the outcome by the path {path}", path=path)
         if path := open_path(self.back_door, self.x, self.y, given):
-            return AdjustmentCheck(False, shown, f"the path {path} is open", path=path)
+            return AdjustmentCheck(False, shown, f"the path {path} is open{' in one MAG' * (not sure)}", path=path)
         return AdjustmentCheck(True, shown, f"every {'indirect' if self.direct else 'non-causal'} path is blocked")
 
     def obstacle(self) -> str:

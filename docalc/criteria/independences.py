@@ -45,7 +45,7 @@ def implied_independences(graph: GraphLike, *, every: bool = False) -> Iterator[
     >>> print(*dc.implied_independences("X -> M -> Y"))
     X ⊥ Y | M
     """
-    return _independences(Marked(graph), None if every else 1)
+    return _independences(Marked(graph, ancestral=True), None if every else 1)
 
 
 def _independences(marked: Marked, most: int | None) -> Iterator[Independence]:

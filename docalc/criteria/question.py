@@ -31,10 +31,18 @@ class NameSet(frozenset[str]):
 
 
 class Marked:
-    """A graph with its marks as bitsets. The data are conditioned on `selected`, and every set holds `adjusted`."""
+    """A graph with its marks as bitsets. The data are conditioned on `selected`, and every set holds `adjusted`.
 
-    def __init__(self, graph: GraphLike) -> None:
-        self.graph = graph = as_graph(graph)
+    If it may be `ancestral`, one member stands for a MAG or a PAG, since all have the same separations.
+    """
+
+    def __init__(self, graph: GraphLike, ancestral: bool = False) -> None:
+        self.written = graph = as_graph(graph, ancestral=ancestral)
+        if graph.kind != "dag":
+            from docalc.graph.members import diagram_of  # most graphs are causal diagrams, and start sooner without it
+
+            graph = diagram_of(graph, graph.member)
+        self.graph = graph
         self.admg = graph.admg
         self.latent, self.adjusted, self.selected = map(self.admg.mask, (graph.latent, graph.adjusted, graph.selected))
         self.conditioned = self.adjusted | self.selected
@@ -56,8 +64,10 @@ class Marked:
 class Question(Marked):
     """A marked graph with two ends, x and y, which default to its exposure and its outcome."""
 
-    def __init__(self, graph: GraphLike, x: Names | None, y: Names | None, causal: bool = True) -> None:
-        super().__init__(graph)
+    def __init__(
+        self, graph: GraphLike, x: Names | None, y: Names | None, causal: bool = True, ancestral: bool = False
+    ) -> None:
+        super().__init__(graph, ancestral)
         one, other = ("the treatment", "the outcome") if causal else ("the start", "the end")
         self.x, self.y = self._end(x, one, "exposure"), self._end(y, other, "outcome")
         self.refuse(self.x & self.y, f"cannot be both {one} and {other}")

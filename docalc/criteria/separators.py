@@ -22,7 +22,7 @@ def separators(graph: GraphLike, x: Names | None = None, y: Names | None = None)
     >>> list(dc.separators("X -> A -> B -> Y", "X", "Y"))
     [{'A'}, {'B'}]
     """
-    asked = Question(graph, x, y, causal=False)
+    asked = Question(graph, x, y, causal=False, ancestral=True)
     return map(asked.names, minimal_separators(asked.admg, asked.x, asked.y, asked.free, asked.conditioned))
 
 

@@ -13,12 +13,16 @@ IsCollider = Callable[[int, int, int], object]  # whether the second node is one
 
 def pag_of(mag: Pag) -> Pag:
     """The marks that all MAGs share which are Markov equivalent to this one."""
-    pag, heads = Pag(mag.names, mag.adjacent), mag.near[HEAD]
-    for b, ends in enumerate(heads):
-        for a in members(ends):
-            if ends & ~mag.adjacent[a] != 1 << a:  # R0
-                pag.orient(b, a, HEAD)
-    return close(pag, lambda _, b, c: heads[b] >> c & 1)
+    pag = Pag(mag.names, mag.adjacent)
+    for a, b in colliders_of(mag):  # R0
+        pag.orient(b, a, HEAD)
+    return close(pag, lambda _, b, c: mag.near[HEAD][b] >> c & 1)
+
+
+def colliders_of(mag: Pag) -> list[tuple[int, int]]:
+    """The edges into unshielded colliders, each with the collider last."""
+    shared = [(b, ends) for b, ends in enumerate(mag.near[HEAD]) if ends & ends - 1]
+    return [(a, b) for b, ends in shared for a in members(ends) if ends & ~mag.adjacent[a] != 1 << a]
 
 
 def close(pag: Pag, is_collider: IsCollider = lambda *_: False) -> Pag:

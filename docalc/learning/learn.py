@@ -1,21 +1,26 @@
-"""From a table of data to a pattern."""
+"""From a table of data to a pattern or a PAG."""
 
 from collections.abc import Iterable
 from functools import partial
 from math import inf, log
 from numbers import Real
-from typing import Unpack
+from typing import Any, Unpack
 
 from docalc import limits
 from docalc.data.correlations import Correlations
 from docalc.data.data import Data, Declared
 from docalc.data.opening import open_data
 from docalc.errors import DocalcError, listing, match_name
+from docalc.graph.dagitty import ALL_EDGES
 from docalc.graph.graph import Graph, Names, as_names
 from docalc.graph.pdag import Pdag
 from docalc.kernel.bits import Nodes, neighbours
+from docalc.kernel.graph import Admg
+from docalc.kernel.pag import Pag
+from docalc.kernel.projection import project
 from docalc.kernel.separation import separated
 from docalc.learning.exact import EXACT_VARIABLES, exact
+from docalc.learning.fci import fci, from_diagram
 from docalc.learning.ges import ges
 from docalc.learning.hill_climb import hill_climb
 from docalc.learning.knowledge import Edges, Knowledge
@@ -24,7 +29,7 @@ from docalc.learning.scores import DiscreteScore, GaussianScore, Score
 from docalc.learning.statistics import Counts, correlation_p_value, summarise
 from docalc.numeric.scalars import require_whole
 
-METHODS = ("hill-climb", "pc", "ges", "exact")
+METHODS = ("hill-climb", "pc", "ges", "exact", "fci")
 SCORES = ("bic", "bdeu", "k2")
 VARIABLES = 2000
 STEPS = 10_000  # of tabu and of restarts
@@ -50,22 +55,22 @@ def learn(
     seed: int = 0,
     **declared: Unpack[Declared],
 ) -> Graph:
-    """The pattern of the data, if there are no hidden confounders. An edge that may point either way is undirected.
+    """The pattern of the data, if there are no hidden confounders; or with "fci", which allows them, the PAG.
 
     Args:
-        data: A file, a data frame, a dict of columns or a `Data`. For "pc", a Graph answers the tests by d-separation.
-        method: "hill-climb", "ges" or "exact", which maximise a score; or "pc", which tests independences.
+        data: A file, a data frame, a dict of columns or a `Data`. A Graph answers tests by d-separation.
+        method: "hill-climb", "ges" or "exact", which maximise a score; or "pc" or "fci", which test independences.
         weights: As for `Data`.
         columns: The columns to learn about. By default, all.
         exclude: Columns to leave out.
         required: Arrows that must be there, as in "A -> B; C -> D".
         forbidden: Arrows that must not be there.
         tiers: Groups of columns, the earliest first. No arrow points into an earlier group.
-        max_parents: The most parents of a node, or for "pc" the most conditions of a test.
+        max_parents: The most parents of a node, or the most conditions of a test.
         score: "bic", "bdeu" or "k2".
         penalty: Multiplies what "bic" charges for a parameter. By default edges cost more among many columns.
         prior: The equivalent sample size of "bdeu".
-        alpha: The level of the tests of "pc".
+        alpha: The level of the tests of "pc" and "fci".
         tabu: The length of the tabu list of "hill-climb".
         restarts: How often "hill-climb" starts again.
         seed: The seed of those restarts.
@@ -73,6 +78,8 @@ def learn(
 
     >>> dc.learn(dc.Graph("A -> B -> C <- D"), "pc").undirected
     (('A', 'B'),)
+    >>> dc.learn(dc.Graph("A -> B <-> C <- D"), "fci")
+    Graph('pag { A; B; D; C; B <-> C; A @-> B; D @-> C }')
     """
     method, score = match_name(method, METHODS, "method", "learn"), match_name(score, SCORES, "score", "learn")
     _check_options(alpha, prior, penalty)
@@ -80,11 +87,19 @@ def learn(
     limits.require(tabu, STEPS, "edges on the tabu list")
     limits.require(restarts, STEPS, "restarts")
     if isinstance(data, Graph):
-        if method != "pc":
-            raise DocalcError(f'A graph can stand in for data only with method "pc", since "{method}" needs a score.')
-        names = _chosen(data.observed if columns is None else map(data.name, as_names(columns)), exclude)
-        knowledge = Knowledge(names, required, forbidden, tiers, max_parents)
-        return _learned(pc(_oracle(data, names), alpha, knowledge, oracle=True))
+        if method not in ("pc", "fci"):
+            raise DocalcError(
+                f'A graph can stand in for data only with method "pc" or "fci": "{method}" needs a score.'
+            )
+        selected = data.selected if method == "fci" else frozenset()
+        seen = data.observed if columns is None else map(data.name, as_names(columns))
+        names = _chosen([name for name in seen if name not in selected], exclude)
+        knowledge, admg = Knowledge(names, required, forbidden, tiers, max_parents), data.representative
+        if method == "pc":
+            return _learned(pc(_oracle(admg, names, selected), alpha, knowledge, oracle=True))
+        if selected or max_parents is not None:
+            return _as_graph(fci(_oracle(admg, names, selected), alpha, knowledge, oracle=True))
+        return _as_graph(from_diagram(project(admg, admg.mask(names)), knowledge))
     table = open_data(Data(data, weights, **declared), None if columns is None else as_names(columns))
     names = _chosen(table.columns, exclude)
     if method == "exact":
@@ -94,9 +109,9 @@ def learn(
     table = table.select(names)
     table.require_independent_rows("Learning a graph")
     summary = summarise(table)
-    if method == "pc":
+    if method in ("pc", "fci"):
         test = summary.p_value if isinstance(summary, Counts) else partial(correlation_p_value, summary)
-        return _learned(pc(test, alpha, knowledge))
+        return _learned(pc(test, alpha, knowledge)) if method == "pc" else _as_graph(fci(test, alpha, knowledge))
     scorer = _score(summary, names, score, float(prior), float(penalty or 1), max_parents)
     if score == "bic" and penalty is None:
         # As in the extended BIC (Chen and Chen, 2008): among many columns, some pairs go together by chance.
@@ -110,6 +125,11 @@ def learn(
 
 def _learned(pdag: Pdag) -> Graph:
     return pdag.graph().replace(is_pattern=True)
+
+
+def _as_graph(pag: Pag) -> Graph:
+    edges: dict[str, Any] = {ALL_EDGES[edge]: pairs for edge, pairs in pag.edges().items()}
+    return Graph(nodes=pag.names, kind="pag", **edges)
 
 
 def _check_options(alpha: object, prior: object, penalty: object) -> None:
@@ -131,11 +151,11 @@ def _chosen(columns: Iterable[str], exclude: Names) -> list[str]:
     return names
 
 
-def _oracle(graph: Graph, names: list[str]) -> Test:
-    admg, masks = graph.admg, [graph.mask(name) for name in names]
+def _oracle(admg: Admg, names: list[str], selected: Iterable[str]) -> Test:
+    masks, always = [admg.mask([name]) for name in names], admg.mask(selected)
 
     def test(x: int, y: int, given: Nodes) -> float:
-        return separated(admg, masks[x], masks[y], neighbours(masks, given))
+        return separated(admg, masks[x], masks[y], neighbours(masks, given) | always)
 
     return test
 

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from docalc.errors import DocalcError
 from docalc.graph.graph import Graph, GraphLike, as_graph
 from docalc.graph.pdag import Pdag, as_pdag
+from docalc.kernel.orientation import pag_of
+from docalc.kernel.pag import Pag, mag_of
+from docalc.kernel.projection import project
 
 
 def pattern(graph: GraphLike) -> Graph:
@@ -21,7 +24,7 @@ def pattern(graph: GraphLike) -> Graph:
 
 
 def markov_equivalent(one: GraphLike, other: GraphLike) -> bool:
-    """Whether two DAGs or patterns have the same nodes and the same d-separations.
+    """Whether two diagrams, patterns, MAGs or PAGs have the same observed nodes, with the same d-separations.
 
     Args:
         one, other: Each a Graph, its text or its file.
@@ -29,8 +32,15 @@ def markov_equivalent(one: GraphLike, other: GraphLike) -> bool:
     >>> dc.markov_equivalent("A -> B -> C", "A <- B -> C")
     True
     """
-    first, second = pattern(one), pattern(other)
-    return (first.nodes, first.directed, first.undirected) == (second.nodes, second.directed, second.undirected)
+    return _invariants(one) == _invariants(other)
+
+
+def _invariants(graph: GraphLike) -> tuple[object, ...]:
+    """Equivalent MAGs, and no others, have the same PAG."""
+    graph = as_graph(graph, ancestral=True)
+    admg = (_extendable(graph).peel()[0].graph() if graph.is_pattern else graph).representative
+    pag = pag_of(Pag.of(sorted(graph.observed), mag_of(project(admg, admg.mask(graph.observed)))))
+    return pag.names, pag.near
 
 
 def dags(graph: GraphLike) -> Iterator[Graph]:

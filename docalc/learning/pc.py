@@ -11,6 +11,7 @@ from docalc.learning.knowledge import Knowledge
 
 # The p-value of x ⊥ y | given, or NaN if the conditions determine x or y.
 Test = Callable[[int, int, Nodes], float]
+Separators = dict[Arrow, tuple[float, Nodes]]  # for each pair that a test has parted: its p-value and conditions
 
 TESTS_A_LEVEL = 1_000_000
 _HUB_SUBSETS = 250
@@ -18,21 +19,12 @@ _HUB_SUBSETS = 250
 
 def pc(test: Test, alpha: float, knowledge: Knowledge, oracle: bool = False) -> Pdag:
     """The pattern that the tests imply. Edges on whose direction they disagree stay undirected."""
-    graph, separators = _skeleton(test, alpha, knowledge, oracle)
-    colliders = set()
-    for (x, y), (p, separator) in progress.track(separators.items(), "Orienting", unit="pair"):
-        if middle := graph.lines[x] & graph.lines[y]:
-            # The first separator to pass may owe that to a weak test. The most convincing one is a better guide.
-            for size in range(min(separator.bit_count() + 1, knowledge.max_parents) + 1) if not oracle else ():
-                for given in _subsets(*_without_hubs(graph.lines[x], graph.lines[y], size), size):
-                    p, separator = max((p, separator), (test(x, y, given), given))
-            for node in members(middle & ~separator):
-                if test(x, y, separator | 1 << node) <= alpha:  # given a collider, the ends depend on each other
-                    colliders |= {(x, node), (y, node)}
+    graph, separators = skeleton(test, alpha, knowledge, oracle)
+    heads = colliders(test, alpha, graph, separators, knowledge.max_parents, oracle)
     lines = [edge for a, b in graph.undirected() for edge in ((a, b), (b, a))]
     disputed: set[Arrow] = set()
     _orient(graph, {(a, b) for a, b in lines if not knowledge.allowed[a] >> b & 1}, disputed, knowledge)
-    _orient(graph, colliders, disputed, knowledge)
+    _orient(graph, heads, disputed, knowledge)
     while forced := {(a, b) for a, b in lines if graph.lines[a] >> b & 1 and graph.forces(a, b)} - disputed:
         _orient(graph, forced, disputed, knowledge)
     for a, b in graph.undirected():
@@ -41,10 +33,24 @@ def pc(test: Test, alpha: float, knowledge: Knowledge, oracle: bool = False) -> 
     return graph
 
 
-def _skeleton(
-    test: Test, alpha: float, knowledge: Knowledge, oracle: bool
-) -> tuple[Pdag, dict[Arrow, tuple[float, Nodes]]]:
-    """The undirected graph, and the separator of each pair that a test has parted, with its p-value."""
+def colliders(test: Test, alpha: float, graph: Pdag, separators: Separators, most: int, oracle: bool) -> set[Arrow]:
+    """The edges into unshielded colliders. A separator of `most` nodes or fewer may replace the one that was found."""
+    found = set()
+    for (x, y), (p, separator) in progress.track(separators.items(), "Orienting", unit="pair"):
+        if middle := graph.lines[x] & graph.lines[y]:
+            # The first separator to pass may owe that to a weak test. The most convincing one is a better guide.
+            for size in range(min(separator.bit_count() + 1, most) + 1) if not oracle else ():
+                for given in subsets(*without_hubs(graph.lines[x], graph.lines[y], size), size):
+                    p, separator = max((p, separator), (test(x, y, given), given))
+            separators[x, y] = p, separator
+            for node in members(middle & ~separator):
+                if test(x, y, separator | 1 << node) <= alpha:  # given a collider, the ends depend on each other
+                    found |= {(x, node), (y, node)}
+    return found
+
+
+def skeleton(test: Test, alpha: float, knowledge: Knowledge, oracle: bool) -> tuple[Pdag, Separators]:
+    """The undirected graph, and why its other edges are gone."""
     allowed, required = knowledge.allowed, knowledge.required
     graph = Pdag(knowledge.names, lines=combinations(range(len(allowed)), 2))
     separators, determined = {}, []
@@ -52,18 +58,18 @@ def _skeleton(
         # The candidates are fixed for a whole level, so the order of the tests plays no part.
         pools = {
             (x, y): (graph.lines[x] & within & allowed[x] & ~(1 << y), graph.lines[y] & within & allowed[y] & ~(1 << x))
-            for (x, y), within in _blocks(graph, size).items()
+            for (x, y), within in blocks(graph, size).items()
             if not (required[x] >> y & 1 or required[y] >> x & 1)
         }
         if not oracle:
-            pools = {edge: _without_hubs(*both, size) for edge, both in pools.items()}
+            pools = {edge: without_hubs(*both, size) for edge, both in pools.items()}
         if not (tests := sum(comb(pool.bit_count(), size) for both in pools.values() for pool in both)):
             break
         if size > 2:
-            way_out = f'The graph is too dense for PC. Set max_parents to {size - 1}, or use method "hill-climb".'
+            way_out = f'The graph is too dense for tests. Set max_parents to {size - 1}, or use method "hill-climb".'
             limits.require(tests, TESTS_A_LEVEL, f"tests with {size} conditions", way_out)
         for (x, y), both in progress.track(pools.items(), f"Testing with {size} given", unit="edge"):
-            for given in _subsets(*both, size):
+            for given in subsets(*both, size):
                 if (p := test(x, y, given)) > alpha:
                     graph.remove(x, y)
                     separators[x, y] = p, given
@@ -79,7 +85,7 @@ def _skeleton(
     return graph, separators
 
 
-def _blocks(graph: Pdag, size: int) -> dict[Arrow, Nodes]:
+def blocks(graph: Pdag, size: int) -> dict[Arrow, Nodes]:
     """For each edge, the nodes on other paths between its ends: only those can be needed to part them."""
     if size < 2:
         return dict.fromkeys(graph.undirected(), graph.nodes)
@@ -91,14 +97,14 @@ def _blocks(graph: Pdag, size: int) -> dict[Arrow, Nodes]:
     return found
 
 
-def _without_hubs(one: Nodes, other: Nodes, size: int) -> tuple[Nodes, Nodes]:
+def without_hubs(one: Nodes, other: Nodes, size: int) -> tuple[Nodes, Nodes]:
     """The two sets of candidates, less those with too many subsets. Leaving tests out can only keep an edge."""
     few, many = sorted((one, other), key=int.bit_count)
     too_many = [comb(n, min(size, n // 2)) > _HUB_SUBSETS for n in (few.bit_count(), many.bit_count())]
     return (0 if size > 4 and too_many[0] else few), (0 if size > 2 and too_many[1] else many)
 
 
-def _subsets(one: Nodes, other: Nodes, size: int) -> Iterator[Nodes]:
+def subsets(one: Nodes, other: Nodes, size: int) -> Iterator[Nodes]:
     """The subsets of either set that have this size, each once."""
     if not size:  # with every node a candidate, listing them for each pair would take cubic time
         yield 0

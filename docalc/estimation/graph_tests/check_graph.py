@@ -62,12 +62,12 @@ def check_graph(
     correction = match_name(correction, CORRECTIONS, "correction", "docalc")
     if not isinstance(alpha, Real) or not 0 < alpha < 1:
         raise DocalcError(f"alpha lies between 0 and 1, as in 0.05; {alpha!r} does not.")
-    graph = as_graph(graph)
+    graph = as_graph(graph, ancestral=True)
     # Adjusting is a choice of analysis, which changes nothing in the data. Selection does.
     statements = list(islice(implied_independences(graph.replace(adjusted=())), STATEMENTS + 1))
     limits.require(len(statements), STATEMENTS, "implied independences", "Test a part: graph.project(names).")
     families = [(x, y, *given) for x, y, given in statements]
-    equalities, notes = _constraints(graph)
+    equalities, notes = _constraints(graph) if graph.kind == "dag" else ([], ())
     # A constraint's first round decides which variables it reads.
     districts = [each.rounds[0].district for each in equalities]
     reads = [tuple(sorted({*each, *graph.project().parents(each)}, key=graph.nodes.index)) for each in districts]
