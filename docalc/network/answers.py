@@ -15,8 +15,9 @@ from docalc.kernel.bits import Nodes
 from docalc.kernel.graph import Admg
 from docalc.kernel.problem import Problem
 from docalc.kernel.terms import Event, Expr, Symbol, Term, nested_events, plain
+from docalc.network.twins import Twins, determined
 from docalc.numeric.cpts import Cpt, require_unique
-from docalc.numeric.evaluate import Evaluation, axis_name
+from docalc.numeric.evaluate import Evaluation, UndefinedCell, axis_name
 from docalc.numeric.inference import Factorisation
 from docalc.numeric.table import Array, Mask, Table, require_cells
 from docalc.search.answer import Answer
@@ -53,7 +54,14 @@ class Answers:
             elif (values := self._infer(query, symbols)).min() >= 0:
                 named = [Symbol(self.name(variable), primes) for variable, primes in symbols]
                 return Table({axis_name(symbol): self._labels[symbol.variable] for symbol in named}, values, "P")
-        return Evaluation(respelled(query, self.name), self).table("P" if type(query) is Term else "value")
+        query, name = respelled(query, self.name), "P" if type(query) is Term else "value"
+        try:
+            return Evaluation(query, self).table(name)
+        except (NotIdentifiable, Undecided, UndefinedCell) as error:
+            if not any(term.counterfactual for term in query.terms()):
+                raise
+            refusal = error
+        return determined(self.twins, query, name, refusal)
 
     def marginals(self, given: Mapping[str, object] | None, do: Mapping[str, object] | None) -> dict[str, Table]:
         term = Term((), self.events(do, "do"), self.events(given, "given"))
@@ -137,6 +145,9 @@ class Answers:
                 return True
             return False
 
+        if term.given and term.counterfactual:
+            with suppress(DocalcError):  # the twin network may be confounded, or too wide
+                return np.asarray(self.twins.logs(Term(term.given, term.do), symbols) == -np.inf)
         if term.given and not identified(Term(term.given, term.do)):
             events = sorted(term.given, key=lambda event: self._number[event.variable])
             known: list[Event] = []
@@ -146,6 +157,11 @@ class Answers:
                 else:
                     identified(Term([event], term.do, events[:place]))
         return impossible
+
+    @cached_property
+    def twins(self) -> Twins:
+        """The network in several worlds at once."""
+        return Twins(self.factors, self._labels, self._known_graph.project())
 
     @cached_property
     def _known_graph(self) -> Graph:

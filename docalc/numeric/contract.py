@@ -4,11 +4,14 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from math import prod
 from string import ascii_letters
+from typing import Any
 
 import numpy as np
 
 from docalc.numeric.plan import SMALL, Axes, Sizes, plan
 from docalc.numeric.table import Array, require_cells
+
+TINY = 1e-200  # a probability below this may have lost terms to underflow
 
 Factor = tuple[Array, Axes]
 Multiply = Callable[[Sequence[Factor], Axes, Sizes], Array]
@@ -60,6 +63,26 @@ def multiply_logarithms(factors: Sequence[Factor], keep: Axes, sizes: Sizes) -> 
     for factor in factors:
         total += aligned(factor, axes)
     return np.asarray(np.logaddexp.reduce(total.reshape(*shape[: len(keep)], -1), -1))
+
+
+def log_contract(factors: Sequence[Factor], keep: Axes, sizes: Sizes) -> Array:
+    """The logarithms of `contract`, which are -inf only where the product is exactly 0."""
+    array = contract(factors, keep, sizes)
+    if array.min() > TINY:
+        return np.asarray(np.log(array))
+    return contract(logarithms(factors), keep, sizes, multiply_logarithms)
+
+
+def multiply_exactly(reduce: Callable[[Any], Any], factors: Sequence[Factor], keep: Axes, sizes: Sizes) -> Any:
+    """`multiply` for residues or polynomials, whose every product and sum goes through `reduce`."""
+    axes = tuple(dict.fromkeys(chain(keep, *[axes for _, axes in factors])))
+    shape = [sizes[axis] for axis in axes]
+    require_cells(shape, "a table that this computation needs", "Give more variables a value.")
+    # A spare last axis keeps numpy from turning an array with one cell into that cell.
+    total = np.ones([*shape, 1], factors[0][0].dtype)
+    for array, own in factors:
+        total = reduce(total * aligned((array[..., None], (*own, -1)), (*axes, -1)))
+    return reduce(total.reshape(*shape[: len(keep)], -1).sum(-1, keepdims=True)).reshape(shape[: len(keep)])
 
 
 def multiply(factors: Sequence[Factor], keep: Axes, sizes: Sizes) -> Array:

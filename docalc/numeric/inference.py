@@ -10,7 +10,16 @@ from docalc.errors import DocalcError
 from docalc.kernel.bits import Nodes, members
 from docalc.kernel.graph import Admg
 from docalc.kernel.separation import reach
-from docalc.numeric.contract import Factor, aligned, calibrate, contract, logarithms, multiply, multiply_logarithms
+from docalc.numeric.contract import (
+    TINY,
+    Factor,
+    aligned,
+    calibrate,
+    contract,
+    logarithms,
+    multiply,
+    multiply_logarithms,
+)
 from docalc.numeric.cpts import Cpt, row_name
 from docalc.numeric.plan import Axes
 from docalc.numeric.table import Array
@@ -19,7 +28,6 @@ from docalc.numeric.tape import Tape
 Setting = Mapping[int, int]  # nodes, and the places of their states
 
 _ALL = slice(None)
-_TINY = 1e-200  # a probability below this may have lost terms to underflow
 _FEW_FACTORS = 8  # a product of so few does not get there
 _FEW_OUTCOMES = 64
 
@@ -52,7 +60,7 @@ class Factorisation:
             cell = tuple(map(conditions.pop, asked, repeat(_ALL)))
             joint = self._joint(needed, conditions, (*asked, *rest))[0]
             total = joint.sum(tuple(range(len(asked)))) if rest else sum(joint.ravel().tolist())
-            if rest and len(conditions) > _FEW_FACTORS and np.min(total) < _TINY:
+            if rest and len(conditions) > _FEW_FACTORS and np.min(total) < TINY:
                 # Each setting of the open conditions needs a scale of its own.
                 factors = logarithms(self._factors(needed, conditions))
                 logs = contract(factors, (*asked, *rest), self.sizes, multiply_logarithms)
@@ -81,7 +89,7 @@ class Factorisation:
             if nodes & self.partial and np.isnan(self._joint(nodes, fixed, ())[0]):
                 return None
             families = calibrate(factors, self.sizes, multiply)
-            if families and families[0].sum() < _TINY:
+            if families and families[0].sum() < TINY:
                 logs = calibrate(logarithms(factors), self.sizes, multiply_logarithms)
                 families = [_scaled(log)[0] for log in logs]
         except DocalcError:  # too wide, though each node's own ancestors may not be
@@ -151,7 +159,7 @@ class Factorisation:
     def _product(self, factors: list[Factor], keep: Axes) -> tuple[Array, float]:
         """The factors' product as an array, and the logarithm of its scale, which is 0 unless it would underflow."""
         array = contract(factors, keep, self.sizes)
-        if len(factors) <= _FEW_FACTORS or array.item(0) > _TINY or array.max() > _TINY:
+        if len(factors) <= _FEW_FACTORS or array.item(0) > TINY or array.max() > TINY:
             return array, 0.0
         return _scaled(contract(logarithms(factors), keep, self.sizes, multiply_logarithms))
 
