@@ -64,6 +64,7 @@ def sample(rows: int, network: str, settings: tuple[str, ...], seed: int, output
     """Draw rows from a discrete network, as CSV."""
     from docalc.files import ending, write_text
     from docalc.kernel.terms import Term
+    from docalc.network.simulate import sample as drawn
     from docalc.network.simulate import sample_csv
     from docalc.syntax.expressions import read_expression, require_distinct
 
@@ -76,7 +77,8 @@ def sample(rows: int, network: str, settings: tuple[str, ...], seed: int, output
         do = {event.variable: event.value for event in term.outcome}
     if output and ending(output) != ".csv":
         raise DocalcError(f"sample writes CSV, so {output} should end in .csv or .csv.gz.")
-    pieces = sample_csv(dc.Network.read(network).answers, rows, do, seed)
+    answers = dc.Network.read(network).answers
+    pieces = sample_csv(answers, drawn(answers, rows, do, seed), rows)
     if output:
         write_text(output, pieces)
     else:

@@ -15,7 +15,7 @@ from docalc.kernel.bits import Nodes
 from docalc.kernel.graph import Admg
 from docalc.kernel.problem import Problem
 from docalc.kernel.terms import Event, Expr, Symbol, Term, nested_events, plain
-from docalc.network.twins import Twins, determined
+from docalc.network.twins import Twins, determined, impossible
 from docalc.numeric.cpts import Cpt, require_unique
 from docalc.numeric.evaluate import Evaluation, UndefinedCell, axis_name
 from docalc.numeric.inference import Factorisation
@@ -23,7 +23,6 @@ from docalc.numeric.table import Array, Mask, Table, require_cells
 from docalc.search.answer import Answer
 from docalc.search.solve import solve
 from docalc.syntax.expressions import require_distinct, respelled
-from docalc.syntax.printer import printed
 from docalc.syntax.vocabulary import Vocabulary
 
 
@@ -34,7 +33,7 @@ class Answers:
         self, cpts: Mapping[str, Cpt], labels: Mapping[str, tuple[str, ...]], dag: Admg, graph: Graph, confounded: bool
     ) -> None:
         self._labels, self.graph, self.confounded, self._number = labels, graph, confounded, dag.number
-        self.factors = Factorisation(dag, cpts, labels)
+        self.cpts, self.factors = cpts, Factorisation(dag, cpts, labels)
         self.vocabulary = Vocabulary(graph, self.states, self.name)
 
     def name(self, typed: str) -> str:
@@ -63,10 +62,14 @@ class Answers:
             refusal = error
         return determined(self.twins, query, name, refusal)
 
-    def marginals(self, given: Mapping[str, object] | None, do: Mapping[str, object] | None) -> dict[str, Table]:
+    def conditions(self, given: Mapping[str, object] | None, do: Mapping[str, object] | None) -> Term:
+        """The two as a term with no outcome."""
         term = Term((), self.events(do, "do"), self.events(given, "given"))
         if both := {event.variable for event in term.do}.intersection(event.variable for event in term.given):
             raise DocalcError(f"{listing(sorted(both))} cannot be in both given and do. Keep one.")
+        return term
+
+    def marginals(self, term: Term) -> dict[str, Table]:
         _, set_nodes, _, fixed = self.question(term)
         rest = {name: node for name, node in self._number.items() if node not in fixed}
         found = self.factors.marginals(set_nodes, fixed) if self.direct(term) else None
@@ -98,10 +101,7 @@ class Answers:
             evaluation = self._evaluation(self._solved(cell), [])
             return evaluation.why_undefined() if np.isnan(evaluation.values) else "Ask for that cell alone."
         found = self.factors.undefined_row(*self.question(cell)) if self.direct(cell) else None
-        if found is None:
-            conditions = printed(Term(cell.given, cell.do))
-            return f"Its conditions are impossible: {conditions} is 0. Condition on what can occur."
-        return str(self.factors.missing_row(*found))
+        return impossible(cell) if found is None else str(self.factors.missing_row(*found))
 
     def question(self, term: Term) -> tuple[Nodes, Nodes, Nodes, dict[int, int]]:
         """The nodes of the outcome, the intervention and the conditions, and the states of those that have one."""
@@ -137,11 +137,11 @@ class Answers:
         The probability of all the conditions may not be identifiable. It is 0 all the same if that of some of them
         is, or that of one given the earlier ones.
         """
-        impossible = np.zeros([len(self._labels[symbol.variable]) for symbol in symbols], bool)
+        excluded = np.zeros([len(self._labels[symbol.variable]) for symbol in symbols], bool)
 
         def identified(part: Term) -> bool:
             with suppress(NotIdentifiable, Undecided):
-                impossible[self._through_formula(part, symbols) == 0] = True
+                excluded[self._through_formula(part, symbols) == 0] = True
                 return True
             return False
 
@@ -156,7 +156,7 @@ class Answers:
                     known.append(event)
                 else:
                     identified(Term([event], term.do, events[:place]))
-        return impossible
+        return excluded
 
     @cached_property
     def twins(self) -> Twins:

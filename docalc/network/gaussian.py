@@ -1,6 +1,7 @@
 """Conditional linear Gaussian networks: continuous nodes below a discrete network."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import product
 from math import nan, prod
 from types import MappingProxyType
@@ -14,9 +15,10 @@ from docalc.errors import DocalcError, listing
 from docalc.expression import ExpressionLike, evaluable
 from docalc.graph.graph import GraphLike, Names, as_graph
 from docalc.kernel.binding import substitute
-from docalc.kernel.terms import Covariance, Expectation, Expr, Term, plain
+from docalc.kernel.terms import Covariance, Event, Expectation, Expr, Symbol, Term, plain
 from docalc.network import simulate
 from docalc.network.fit import gaussian_fit
+from docalc.network.gaussian_twins import Question, outcome_name, twin_question, worlds_of
 from docalc.network.network import Network
 from docalc.numeric.conditioning import Equation, posterior
 from docalc.numeric.covariances import partial_covariance
@@ -97,18 +99,24 @@ class GaussianNetwork:
     def _answer(self, query: Expr) -> Any:
         if type(query) is not Term or any(v in self.states or isinstance(value, str) for v, value, _ in query.outcome):
             return Evaluation(query, _Model(self), means=True).table("P" if type(query) is Term else "value")
-        if bare := [variable for variable, value, _ in query.do + query.given if not isinstance(value, str)]:
+        if bare := [symbol.variable for symbol in _conditions(query)]:
             raise DocalcError(f"A distribution needs a value for each condition. Give {bare[0]} one, or use E[...].")
         _, weights, means, covariances = self._posterior(query)
         if not len(weights):
             raise DocalcError(_impossible(query))
-        names = tuple(event.variable for event in query.outcome)
+        names = tuple(map(outcome_name, query.outcome))
         if not np.isfinite(covariances).all():
             raise DocalcError(f"The variance of {listing(names)} is too large for floating point. Use larger units.")
         return Mixture(names, weights, means, covariances)
 
     def sample(
-        self, n: int, do: Mapping[str, object] | None = None, seed: int | None = None, *, frame: bool = True
+        self,
+        n: int,
+        do: Mapping[str, object] | None = None,
+        seed: int | None = None,
+        *,
+        given: Mapping[str, object] | None = None,
+        frame: bool = True,
     ) -> Any:
         """Random draws of the observed variables: a pandas frame, or a dict of arrays of numbers and of labels.
 
@@ -116,24 +124,23 @@ class GaussianNetwork:
             n: The number of draws.
             do: The variables to set, with their values or states.
             seed: Makes the draws repeatable. With None they differ on each call.
+            given: The values or states that every draw must have.
             frame: Whether to return a pandas frame.
 
         >>> network = dc.GaussianNetwork({"X": ([], [0, 1]), "Y": (["X"], [1, 2, 0.5])})
         >>> network.sample(2, do={"X": 3}, frame=False)["X"].tolist()
         [3.0, 3.0]
         """
-        if not isinstance(do, Mapping | None):
-            raise DocalcError(f'do takes variables with their values, as in {{"X": 1.5}}, not {do!r}.')
+        fixed, seen = self._settings(do, "do"), self._settings(given, "given")
         (rng,) = simulate.generator(n, seed, len(self.graph.nodes)).spawn(1)
-        fixed = {self.graph.name(name): value for name, value in (do or {}).items()}
         self._needed(self.graph.nodes, fixed)
-        columns: dict[str, Any] = {}
-        codes: Codes = {}
+        codes, columns = self._given(fixed, seen, n, rng) if seen else ({}, {})
         if self._discrete:
             whole = Network(self._discrete.cpts, self.states) if self.graph.latent else self._discrete
-            codes = simulate.sample(whole.answers, n, {k: v for k, v in fixed.items() if k in self.states}, seed)
-            columns = dict((simulate.frame if frame else simulate.arrays)(whole.answers, codes))
-        for name in self.regressions:
+            if not seen:
+                codes = simulate.sample(whole.answers, n, {k: v for k, v in fixed.items() if k in self.states}, seed)
+            columns |= dict((simulate.frame if frame else simulate.arrays)(whole.answers, codes))
+        for name in [name for name in self.regressions if name not in columns]:
             inputs, rows = self._equation(name, codes, fixed)
             columns[name] = rows[:, 0] + np.sqrt(rows[:, -1]) * rng.standard_normal(n)
             for place, parent in enumerate(inputs, 1):
@@ -141,18 +148,45 @@ class GaussianNetwork:
         observed = {name: columns[name] for name in self.graph.observed}
         return simulate.pandas_for_frames().DataFrame(observed) if frame else observed
 
+    def _settings(self, values: Mapping[str, object] | None, what: str) -> dict[str, object]:
+        if not isinstance(values, Mapping | None):
+            raise DocalcError(f'{what} takes variables with their values, as in {{"X": 1.5}}, not {values!r}.')
+        return {self.graph.name(name): value for name, value in (values or {}).items()}
+
+    def _given(
+        self, do: Mapping[str, object], given: Mapping[str, object], n: int, rng: np.random.Generator
+    ) -> tuple[Codes, dict[str, Any]]:
+        """Draws of all discrete nodes, and of the continuous ones that are observed or above those that are."""
+        known, above = {**do, **given}, self._needed(given, do)
+        rest = [name for name in self.graph.nodes if name not in known and (name in self.states or name in above)]
+        term = Term(map(plain, rest), *([Event(k, str(v)) for k, v in each.items()] for each in (do, given)))
+        settings, weights, means, covariances = self._posterior(term)
+        if not len(weights):
+            raise DocalcError(_impossible(term))
+        picks = rng.choice(len(weights), n, p=weights)
+        values = np.empty((n, means.shape[1]))
+        for pick in np.unique(picks) if values.size else ():
+            rows = np.flatnonzero(picks == pick)
+            values[rows] = rng.multivariate_normal(means[pick], covariances[pick], len(rows), "ignore", method="eigh")
+        columns = dict(zip([name for name in rest if name not in settings], values.T, strict=True))
+        columns |= {k: np.full(n, continuous_value(k, v)) for k, v in known.items() if k not in settings}
+        return {name: states[picks] for name, states in settings.items()}, columns
+
     def _needed(self, asked: Iterable[str], do: Iterable[str]) -> tuple[str, ...]:
         """The ancestors of the asked nodes once the others are set."""
         admg = self.graph.admg
         fixed = admg.mask(do)
         free = admg.ancestors(admg.mask(asked) & ~fixed, admg.nodes & ~fixed)
-        for name in admg.named(free):
+        self._require_distributions(admg.named(free))
+        return admg.named(free | fixed)
+
+    def _require_distributions(self, names: Iterable[str]) -> None:
+        for name in names:
             if name in self.states and (above := [p for p in self.graph.parents(name) if p in self.regressions]):
                 raise DocalcError(
                     f"{name} is discrete and has the continuous parent {above[0]}, so a Gaussian network has no "
                     f"distribution for it. Set it with do, or use estimate."
                 )
-        return admg.named(free | fixed)
 
     def _equation(self, name: str, codes: Codes, do: Mapping[str, object]) -> Equation:
         """A node's continuous parents and its parameters in each setting."""
@@ -169,9 +203,21 @@ class GaussianNetwork:
     def _posterior(self, term: Term) -> tuple[Codes, Array, Array, Array]:
         """The possible settings of the discrete nodes that matter, with their weights and the outcome's moments."""
         if term.counterfactual:
-            raise DocalcError(
-                f"{printed(term)} is a counterfactual. A Gaussian network answers conditional and do-queries."
-            )
+            worlds, outcome = worlds_of(term, self.graph.admg, self.states)
+            self._require_distributions(self.graph.admg.named(worlds.nodes))
+            question = twin_question(term, worlds, outcome, self._discrete, partial(self._equation, do={}))
+        else:
+            question = self._question(term)
+        prior, codes, equations, seen, asked = question
+        means, covariances, logs = posterior(equations, seen, asked, len(prior))
+        if not np.isfinite(logs).all():
+            raise DocalcError(f"The values of {listing(seen)} are too far out to have a density. Check them.")
+        if not np.isfinite(means).all():
+            raise DocalcError(f"The mean of {listing(asked)} is too large for floating point. Use larger units.")
+        weights = prior * np.exp(logs - logs.max(initial=-np.inf))
+        return codes, weights / (weights.sum() or 1), means, covariances
+
+    def _question(self, term: Term) -> Question:
         require_distinct(term)
         do, given = ({event.variable: event.value for event in events} for events in (term.do, term.given))
         outcome = [event.variable for event in term.outcome]
@@ -190,13 +236,7 @@ class GaussianNetwork:
             if name in self.states:
                 codes[name] = np.full(len(cells), state_index(name, self.states[name], label))
         equations = {name: self._equation(name, codes, do) for name in needed}
-        means, covariances, logs = posterior(equations, seen, asked, len(cells))
-        if not np.isfinite(logs).all():
-            raise DocalcError(f"The values of {listing(seen)} are too far out to have a density. Check them.")
-        if not np.isfinite(means).all():
-            raise DocalcError(f"The mean of {listing(asked)} is too large for floating point. Use larger units.")
-        weights = prior[cells] * np.exp(logs - logs.max(initial=-np.inf))
-        return codes, weights / (weights.sum() or 1), means, covariances
+        return Question(prior[cells], codes, equations, seen, asked)
 
     def _prior(self, free: Sequence[str], term: Term) -> Array:
         """The table of the free discrete nodes, up to a factor, before any continuous value is seen."""
@@ -245,7 +285,7 @@ class _Model:
 
     def array(self, term: Term) -> Array:
         symbols = sorted(term.free)
-        conditions = sorted(Term((), term.do, term.given).free)
+        conditions = _conditions(term)
         found = np.empty([len(self.states(symbol.variable)) for symbol in symbols])
         for labels in product(*[enumerate(self.states(symbol.variable)) for symbol in conditions]):
             setting = dict(zip(conditions, labels, strict=True))
@@ -273,16 +313,21 @@ class _Model:
         return _impossible(cell)
 
     def _values(self, term: Term) -> Any:
-        names = [event.variable for event in term.outcome]
+        names, keys = [event.variable for event in term.outcome], [*map(outcome_name, term.outcome)]
         codes, weights, means, _ = self._network._posterior(term)
         if not len(weights):
             return nan
         if isinstance(term, Expectation):
-            (name,) = names
-            return weights @ (state_numbers(name, self.states(name))[codes[name]] if name in codes else means[:, 0])
+            (name,), (key,) = names, keys
+            return weights @ (state_numbers(name, self.states(name))[codes[key]] if key in codes else means[:, 0])
         table = np.zeros([len(self.states(name)) for name in names])
-        np.add.at(table, tuple(codes[name] for name in names), weights)
+        np.add.at(table, tuple(codes[key] for key in keys), weights)
         return table[term_index(term, self.states, term.outcome)]
+
+
+def _conditions(term: Term) -> list[Symbol]:
+    """The symbols of the conditions and the subscripts."""
+    return sorted(Term([each for event in term.outcome for each in event.world], term.do, term.given).free)
 
 
 def _impossible(term: Term) -> str:

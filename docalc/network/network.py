@@ -18,6 +18,7 @@ from docalc.network import simulate
 from docalc.network.answers import Answers
 from docalc.network.formats import peers
 from docalc.network.formats.endings import read_network, write_network
+from docalc.network.soft import Soft, informed
 from docalc.numeric.cpts import Cpt, checked, conditions, parent_graph
 from docalc.numeric.table import Approximation, Table
 
@@ -122,35 +123,58 @@ class Network:
         graph = as_graph(graph)
         return cls(*discrete_fit(graph, Data(data, weights, **declared), prior), graph=graph)
 
-    def query(self, query: ExpressionLike) -> Table:
+    def query(self, query: ExpressionLike, *, likelihood: Soft = None, jeffrey: Soft = None) -> Table:
         """The value of any expression, with an axis for each variable that it leaves open.
 
         Args:
             query: An expression, or its text.
+            likelihood: Soft evidence, as the chance of what was observed in each state of some variables.
+            jeffrey: Soft evidence, as the distribution that each of some variables has once it is taken in.
 
         >>> network = dc.Network.read("examples/sprinkler.bif")
         >>> network.query("P(wet=yes | do(sprinkler=on))")
         0.854
+        >>> network.query("P(wet=yes)", jeffrey={"wet": {"no": 0.1, "yes": 0.9}})
+        0.9
         """
-        return self.answers.table(evaluable(query, self.answers.vocabulary))
+        asked = evaluable(query, self.answers.vocabulary)
+        if likelihood is None and jeffrey is None:
+            return self.answers.table(asked)
+        soft = informed(self.answers, likelihood, jeffrey)
+        return soft.answers.table(soft.conditioned(asked))
 
     def marginals(
-        self, given: Mapping[str, object] | None = None, do: Mapping[str, object] | None = None
+        self,
+        given: Mapping[str, object] | None = None,
+        do: Mapping[str, object] | None = None,
+        *,
+        likelihood: Soft = None,
+        jeffrey: Soft = None,
     ) -> dict[str, Table]:
         """The distribution of every other variable, in one pass.
 
         Args:
             given: The observed variables, with their states.
             do: The variables to set, with their states.
+            likelihood, jeffrey: Soft evidence, as for `query`.
 
         >>> network = dc.Network.read("examples/sprinkler.bif")
         >>> round(network.marginals(do={"sprinkler": "on"})["wet"]["yes"], 3)
         0.854
         """
-        return self.answers.marginals(given, do)
+        soft = informed(self.answers, likelihood, jeffrey)
+        return soft.answers.marginals(soft.term(self.answers.conditions(given, do)))
 
     def sample(
-        self, n: int, do: Mapping[str, object] | None = None, seed: int | None = None, *, frame: bool = True
+        self,
+        n: int,
+        do: Mapping[str, object] | None = None,
+        seed: int | None = None,
+        *,
+        given: Mapping[str, object] | None = None,
+        likelihood: Soft = None,
+        jeffrey: Soft = None,
+        frame: bool = True,
     ) -> Any:
         """Random draws of the observed variables: a pandas frame of categories, or a dict of arrays of labels.
 
@@ -158,16 +182,26 @@ class Network:
             n: The number of draws.
             do: The variables to set, with their states.
             seed: Makes the draws repeatable. With None they differ on each call.
+            given: The states that every draw must have. The draws are exact and independent, however rare these are.
+            likelihood, jeffrey: Soft evidence, as for `query`.
             frame: Whether to return a pandas frame.
 
         >>> network = dc.Network.read("examples/sprinkler.bif")
         >>> network.sample(2, do={"sprinkler": "on"}, frame=False)["sprinkler"].tolist()
         ['on', 'on']
         """
-        return (simulate.frame if frame else simulate.arrays)(self.answers, simulate.sample(self.answers, n, do, seed))
+        codes = simulate.sample(self.answers, n, do, seed, given, likelihood, jeffrey)
+        return (simulate.frame if frame else simulate.arrays)(self.answers, codes)
 
     def approximate(
-        self, query: ExpressionLike, method: str = "likelihood-weighting", n: int = 100_000, seed: int | None = 0
+        self,
+        query: ExpressionLike,
+        method: str = "likelihood-weighting",
+        n: int = 100_000,
+        seed: int | None = 0,
+        *,
+        likelihood: Soft = None,
+        jeffrey: Soft = None,
     ) -> Approximation:
         """A probability and its standard error from random draws, for a network too wide for `query`.
 
@@ -176,12 +210,16 @@ class Network:
             method: "likelihood-weighting" or "gibbs".
             n: The number of draws.
             seed: Makes the draws repeatable. With None they differ on each call.
+            likelihood, jeffrey: Soft evidence, as for `query`.
 
         >>> network = dc.Network.read("examples/sprinkler.bif")
         >>> f"{network.approximate('P(rain=yes | wet=yes)').value:.2f}"
         '0.50'
         """
-        return simulate.approximate(self.answers, query, method, n, seed)
+        soft = informed(self.answers, likelihood, jeffrey)
+        return simulate.approximate(
+            soft.answers, soft.conditioned(evaluable(query, self.answers.vocabulary)), method, n, seed
+        )
 
     def cpt(self, name: str) -> Table:
         """A node's CPT as a table, with an axis for each parent and a last one for the node.

@@ -8,11 +8,12 @@ import numpy as np
 
 from docalc import limits, progress
 from docalc.errors import DocalcError, match_name, optional, reworded
-from docalc.expression import ExpressionLike, evaluable
 from docalc.files import csv_lines
 from docalc.kernel.bits import members
-from docalc.kernel.terms import Symbol, Term, plain
+from docalc.kernel.terms import Expr, Symbol, Term, plain
 from docalc.network.answers import Answers
+from docalc.network.soft import Soft, informed
+from docalc.network.twins import impossible
 from docalc.numeric import sampling
 from docalc.numeric.evaluate import axis_name
 from docalc.numeric.scalars import require_whole
@@ -35,22 +36,36 @@ def generator(n: int, seed: int | None, columns: int = 0) -> np.random.Generator
     return np.random.default_rng(seed)
 
 
-def sample(answers: Answers, n: int, do: Mapping[str, object] | None, seed: int | None) -> dict[str, Codes]:
+def sample(
+    answers: Answers,
+    n: int,
+    do: Mapping[str, object] | None,
+    seed: int | None,
+    given: Mapping[str, object] | None = None,
+    likelihood: Soft = None,
+    jeffrey: Soft = None,
+) -> dict[str, Codes]:
     """For each observed variable, the places of its drawn states."""
-    network, names = answers.factors, answers.graph.observed
-    rng = generator(n, seed, len(names))
-    events = answers.events(do, "do")
-    fixed = answers.question(Term((), events))[3]
-    if events and answers.confounded:
+    names, soft = answers.graph.observed, informed(answers, likelihood, jeffrey)
+    rng, term = generator(n, seed, len(names)), soft.term(answers.conditions(given, do))
+    answers, network = soft.answers, soft.answers.factors
+    _, set_nodes, observed, fixed = answers.question(term)
+    if term.do and answers.confounded:
         rest = [name for name in names if network.dag.number[name] not in fixed]
         shape = [len(answers.states(name)) for name in rest]
         require_cells(shape, "the joint table from which a confounded network is sampled under do", "Use query.")
-        joint = answers.table(Term(map(plain, rest), events)).values if rest else np.ones(1)
+        joint = answers.table(Term(map(plain, rest), term.do, term.given)).values if rest else np.ones(1)
         cells = rng.choice(joint.size, n, p=joint.ravel() / joint.sum())
         drawn = dict(zip(rest, np.unravel_index(cells, joint.shape), strict=False))
         return {name: drawn[name] if name in drawn else np.full(n, fixed[network.dag.number[name]]) for name in names}
-    nodes = [network.dag.number[name] for name in names]
-    blocks = sampling.ancestral(network, network.dag.nodes, fixed, n, rng)
+    nodes, causes = [network.dag.number[name] for name in names], None
+    if observed:
+        if found := network.undefined_row(observed, set_nodes, 0, fixed) if network.partial else None:
+            raise network.missing_row(*found)
+        causes = sampling.Posterior(network, network.ancestors(observed, set_nodes), fixed)
+        if not causes.possible:
+            raise DocalcError(f"The sample is undefined. {impossible(term)}")
+    blocks = sampling.ancestral(network, network.dag.nodes, fixed, n, rng, causes)
     columns = zip(*[[draws[node] for node in nodes] for draws in blocks], strict=True)
     return dict(zip(names, map(np.concatenate, columns), strict=True))
 
@@ -75,9 +90,8 @@ def arrays(answers: Answers, codes: Mapping[str, Codes]) -> dict[str, Any]:
     return {name: np.array(answers.states(name), dtype=object)[column] for name, column in codes.items()}
 
 
-def sample_csv(answers: Answers, n: int, do: Mapping[str, object], seed: int) -> Iterator[str]:
-    """What `sample` draws, as CSV: the header, then the rows in pieces."""
-    codes = sample(answers, n, do, seed)
+def sample_csv(answers: Answers, codes: Mapping[str, Codes], n: int) -> Iterator[str]:
+    """What `sample` drew, as CSV: the header, then the rows in pieces."""
     yield csv_lines([codes])
     step = max(_CELLS_A_PIECE // max(len(codes), 1), 1)
     for start in progress.track(range(0, n, step), "Writing", unit="piece"):
@@ -85,9 +99,8 @@ def sample_csv(answers: Answers, n: int, do: Mapping[str, object], seed: int) ->
         yield csv_lines(zip(*piece.values(), strict=True))
 
 
-def approximate(answers: Answers, query: ExpressionLike, method: str, n: int, seed: int | None) -> Approximation:
+def approximate(answers: Answers, term: Expr, method: str, n: int, seed: int | None) -> Approximation:
     method, rng, network = match_name(method, METHODS, "method", "approximate"), generator(n, seed), answers.factors
-    term = evaluable(query, answers.vocabulary)
     if type(term) is not Term or not all(isinstance(event.value, str) for event in term.do + term.given):
         raise DocalcError("approximate takes one probability whose conditions have values: P(Y | do(X=1), W=0).")
     if not answers.direct(term):

@@ -11,6 +11,7 @@ agree to any number of digits where extreme ones are far apart.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class Twins:
             return np.asarray(np.exp(both - given))
 
     def why_undefined(self, cell: Term) -> str:
-        return f"Its conditions are impossible: {printed(Term(cell.given, cell.do))} is 0. Condition on what can occur."
+        return impossible(cell)
 
     def logs(self, joint: Term, symbols: Sequence[Symbol]) -> Array:
         """The logarithm of a probability that has no conditions. An undefined row counts as uniform."""
@@ -113,9 +114,8 @@ class Twins:
             return [grid[own.index(place)] if isinstance(place, int) else place[0] for place in places], own
 
         for node, values in worlds.clashes:
-            first, *others = values
-            for other in others:
-                (a, b), own = grids([(node, first), (node, other)])
+            for one, other in pairwise(values):
+                (a, b), own = grids([(node, one), (node, other)])
                 factors.append((np.asarray(a == b, dtype), own))
         for node, copies in worlds.copies.items():
             weights, tables = coupling(node)
@@ -132,19 +132,23 @@ class Twins:
                 states, own = grids([pair for each in (claim, *earlier) for pair in each], *mixed)
                 cell, *others = (states[at * len(claim) :][: len(claim)] for at in range(len(earlier) + 1))
                 table = tables[(states[-1] if mixed else 0, *cell)]
-                for other in others:
+                for before in others:
                     # A unit that meets the same row again responds as it did before.
                     again: Any = True
-                    for a, b in zip(cell[:-1], other, strict=False):
+                    for a, b in zip(cell[:-1], before, strict=False):
                         again = again & (a == b)
-                    table = np.where(again, cell[-1] == other[-1], table)
+                    table = np.where(again, cell[-1] == before[-1], table)
                 factors.append((np.broadcast_to(np.asarray(table, dtype), [sizes[each] for each in own]), own))
         return factors, sizes
 
     def noisy(self, node: int) -> bool:
         """Whether some row of the node's CPT leaves its state open."""
         table = self.network.cpts[node][0]
-        return np.count_nonzero(table) > table.size // table.shape[-1]
+        return bool(np.count_nonzero(table) > table.size // table.shape[-1])
+
+
+def impossible(cell: Term) -> str:
+    return f"Its conditions are impossible: {printed(Term(cell.given, cell.do))} is 0. Condition on what can occur."
 
 
 def determined(twins: Twins, query: Expr, name: str, refusal: DocalcError) -> Table:

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from docalc import limits
+from docalc.errors import DocalcError
 from docalc.kernel.ranges import ranges_of
 from docalc.kernel.recursion import Recursion, run
-from docalc.kernel.terms import Additive, Expr, Indicator, Number, Product, Ratio, Sum, Symbol, Term, Value
+from docalc.kernel.terms import Additive, Covariance, Expr, Indicator, Number, Product, Ratio, Sum, Symbol, Term, Value
 from docalc.numeric.evaluate import States, state_numbers
+from docalc.syntax.printer import printed
 
 MOST_VALUES = 200_000
 
@@ -46,6 +48,8 @@ def cell_values(
         require(len(done))
         if found := ranged.get(id(node)) or (isinstance(node, Term) and (node, [])):
             result = value(found[0], {symbol: cell[symbol] for symbol in node.free}, found[1])
+        elif isinstance(node, Covariance):
+            raise DocalcError(f"{printed(node)} has a value on data, a covariance matrix or a GaussianNetwork.")
         elif isinstance(node, Number):
             result = Fraction(node.value)
         elif isinstance(node, Value):

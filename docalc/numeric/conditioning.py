@@ -5,7 +5,7 @@ works on the equations, as weighted least squares does with Givens rotations: va
 and divided, and may be 0. The first axis of every array runs over settings of the discrete variables.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ _CANCELLED = 1e-13  # the share of a coefficient under which what a subtraction 
 
 # A node's continuous parents, and for each setting its intercept, its slopes and its variance.
 Equation = tuple[Sequence[str], Array]
+Regression = Callable[[str, Mapping[str, Any]], Equation]  # from a node, and the states of its discrete parents
 
 
 class _Residual(NamedTuple):

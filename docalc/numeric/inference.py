@@ -62,7 +62,7 @@ class Factorisation:
             total = joint.sum(tuple(range(len(asked)))) if rest else sum(joint.ravel().tolist())
             if rest and len(conditions) > _FEW_FACTORS and np.min(total) < TINY:
                 # Each setting of the open conditions needs a scale of its own.
-                factors = logarithms(self._factors(needed, conditions))
+                factors = logarithms(self.factors(needed, conditions))
                 logs = contract(factors, (*asked, *rest), self.sizes, multiply_logarithms)
                 joint = np.exp(logs - np.nan_to_num(logs.max(tuple(range(len(asked))))))
                 total = joint.sum(tuple(range(len(asked))))
@@ -77,14 +77,14 @@ class Factorisation:
             result = _ratio(joint, aligned((total, tuple(rest)), axes)) * exp(min(above - below, 700))
         if given != observed and (with_zeros := self.with_zeros(given & ~needed, fixed)):
             causes = self.ancestors(with_zeros, do | given)
-            chance = self._product(self._factors(causes, fixed, 0.0), axes)[0]
+            chance = self._product(self.factors(causes, fixed, 0.0), axes)[0]
             result = np.where(chance > 0, result, np.nan)
         return np.asarray(result).reshape(shape)
 
     def marginals(self, do: Nodes, fixed: Setting) -> dict[int, Array] | None:
         """The distribution of each node that is not fixed, from one junction tree. None if that cannot serve."""
         nodes, fixed = self.dag.nodes & ~do, {**fixed, **self._constants}
-        factors = self._factors(nodes, fixed, 0.0)
+        factors = self.factors(nodes, fixed, 0.0)
         try:
             if nodes & self.partial and np.isnan(self._joint(nodes, fixed, ())[0]):
                 return None
@@ -115,7 +115,7 @@ class Factorisation:
         fixed = {**fixed, **self._constants}
         unasked = {node: state for node, state in fixed.items() if not outcome >> node & 1} | self._constants
         evidence = self.ancestors(given, do)
-        if not self._product(self._factors(evidence, unasked, 1.0), ())[0]:
+        if not self._product(self.factors(evidence, unasked, 1.0), ())[0]:
             return None
         for nodes, setting in (
             (needed, fixed),
@@ -123,7 +123,7 @@ class Factorisation:
             (evidence, unasked),
         ):
             tape = Tape(self.sizes)
-            factors = zip(members(nodes), self._factors(nodes, setting), strict=True)
+            factors = zip(members(nodes), self.factors(nodes, setting), strict=True)
             whole = tape.contract([tape.given(np.sign(array), axes, node) for node, (array, axes) in factors], ())
             for entry, cells in tape.culprits(whole):
                 cell = {**setting, **dict(zip(entry.axes, np.argwhere(cells)[0].tolist(), strict=True))}
@@ -151,9 +151,9 @@ class Factorisation:
     def _joint(self, nodes: Nodes, fixed: Setting, keep: Axes) -> tuple[Array, float]:
         """As `_product`, with NaN where an undefined row has weight: where it matters what stands in for that."""
         if not nodes & self.partial:
-            return self._product(self._factors(nodes, fixed), keep)
-        low, scale = self._product(self._factors(nodes, fixed, 0.0), keep)
-        high, other = self._product(self._factors(nodes, fixed, 1.0), keep)
+            return self._product(self.factors(nodes, fixed), keep)
+        low, scale = self._product(self.factors(nodes, fixed, 0.0), keep)
+        high, other = self._product(self.factors(nodes, fixed, 1.0), keep)
         return np.where(np.isclose(low * exp(min(scale - other, 0)), high, rtol=1e-12, atol=0), low, np.nan), scale
 
     def _product(self, factors: list[Factor], keep: Axes) -> tuple[Array, float]:
@@ -163,7 +163,7 @@ class Factorisation:
             return array, 0.0
         return _scaled(contract(logarithms(factors), keep, self.sizes, multiply_logarithms))
 
-    def _factors(self, nodes: Nodes, fixed: Setting, undefined: float | None = None) -> list[Factor]:
+    def factors(self, nodes: Nodes, fixed: Setting, undefined: float | None = None) -> list[Factor]:
         """The CPTs of the nodes at the fixed states, with a stand-in for undefined rows if one is given."""
         factors = []
         free = fixed.keys().isdisjoint

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from docalc.kernel.bits import Nodes, members
+from docalc.numeric.contract import logarithms, multiply_logarithms
 from docalc.numeric.inference import Factorisation, Setting
-from docalc.numeric.table import Array, Codes
+from docalc.numeric.plan import Axes, plan
+from docalc.numeric.table import Array, Codes, require_cells
 
 Draws = dict[int, Codes]
 
@@ -44,12 +46,47 @@ def cell_numbers(network: Factorisation, nodes: Sequence[int], draws: Draws) -> 
     return cells
 
 
-def ancestral(network: Factorisation, nodes: Nodes, fixed: Setting, n: int, rng: Generator) -> Iterator[Draws]:
-    """Blocks of draws of the nodes, each given its parents. Fixed nodes are held at their states."""
+class Posterior:
+    """Exact draws of the ancestors of some evidence: variable elimination, then each step undone from the last."""
+
+    def __init__(self, network: Factorisation, nodes: Nodes, fixed: Setting) -> None:
+        self._network, self.nodes, sizes = network, nodes, network.sizes
+        self._steps: list[tuple[Axes, Axes, _InverseCdf]] = []  # draws the second axes, given the first
+        self._fixed = {node: 0 for node in members(nodes) if sizes[node] == 1} | dict(fixed)
+        operands, cells = logarithms(network.factors(nodes, self._fixed, 0.0)), 0
+        for taken, kept in plan([axes for _, axes in operands], (), sizes):
+            summed = tuple(sorted({axis for operand in taken for axis in operands[operand][1]}.difference(kept)))
+            cells += prod(sizes[axis] for axis in kept + summed)
+            require_cells([2 * cells], "the tables from which this evidence is sampled", "Give fewer observations.")
+            logs = multiply_logarithms([operands[operand] for operand in taken], kept + summed, sizes)
+            logs = logs.reshape(*logs.shape[: len(kept)], -1)
+            total = np.logaddexp.reduce(logs, -1, keepdims=True)
+            operands.append((total[..., 0], kept))
+            if summed:
+                with np.errstate(invalid="ignore"):  # rows that cannot occur are never drawn from
+                    self._steps.append((kept, summed, _InverseCdf(np.exp(logs - total))))
+        self.possible = bool(operands[-1][0] > -np.inf)
+
+    def draw(self, size: int, rng: Generator) -> Draws:
+        sizes = self._network.sizes
+        draws = {node: np.full(size, at, np.min_scalar_type(sizes[node])) for node, at in self._fixed.items()}
+        for kept, summed, table in reversed(self._steps):
+            cells = table.draw(cell_numbers(self._network, kept, draws), rng.random(size))
+            for node, codes in zip(summed, np.unravel_index(cells, [sizes[node] for node in summed]), strict=True):
+                draws[node] = codes.astype(np.min_scalar_type(sizes[node]))
+        return draws
+
+
+def ancestral(
+    network: Factorisation, nodes: Nodes, fixed: Setting, n: int, rng: Generator, causes: Posterior | None = None
+) -> Iterator[Draws]:
+    """Blocks of draws of the nodes, each given its parents, after any `causes`. Fixed nodes keep their states."""
+    nodes &= ~causes.nodes if causes else nodes
     drawn = {node: _InverseCdf(network.cpts[node][0]) for node in members(nodes) if node not in fixed}
     for start in range(0, max(n, 1), _BLOCK):
         size = min(_BLOCK, n - start)
         draws = {node: np.full(size, at, np.min_scalar_type(network.sizes[node])) for node, at in fixed.items()}
+        draws |= causes.draw(size, rng) if causes else {}
         for node, table in drawn.items():
             draws[node] = table.draw(_defined_rows(network, node, draws), rng.random(size))
         yield draws

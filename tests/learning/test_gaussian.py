@@ -101,7 +101,6 @@ DATA = MIXED.sample(100, seed=0).assign(K=1.5, R=["rare"] + ["common"] * 99)
         (lambda: MIXED.query("P(Y | S=a, T=1)"), "impossible"),
         (lambda: MIXED.query("E[Y | S=a, T=1]"), "impossible"),
         (lambda: MIXED.query("E[Y | do(T=2)]"), "no state '2'"),
-        (lambda: MIXED.query("E[Y_{X=1}]"), "counterfactual"),
         (lambda: MIXED.sample(-1), "whole number"),
     ],
 )
