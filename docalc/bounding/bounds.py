@@ -97,7 +97,7 @@ def bound(answer: Answer, data: Data, options: Options) -> Bounds:
                 interval=point.interval,
                 level=point.level,
             )
-    projections = Projections(graph, query)
+    projections = Projections(graph.replace(absent={}) if graph.absent else graph, query)
     table = open_data(data, projections.columns, graph)
     continuous = table.continuous(few_rows=False)
     if needed := [name for name in continuous if name in projections.asked]:
@@ -115,6 +115,7 @@ def bound(answer: Answer, data: Data, options: Options) -> Bounds:
     limits.require(math.prod(shape), ANSWER_CELLS, "cells to bound", "Give more of the query's variables a value.")
     cells = [dict(zip(symbols, labels, strict=True)) for labels in product(*states.values())]
     found = Narrowing(query, cells, projections, samples)
+    notes += ["The bounds make no use of the graph's labels, which may narrow them."] * bool(graph.absent)
     notes += [*found.notes, *na_label_notes(table, table.columns)]
     ranges = intervals = plain = np.array([each[:2] for each in found.ranges])
     if are_probabilities(samples):
@@ -132,7 +133,7 @@ def bound(answer: Answer, data: Data, options: Options) -> Bounds:
         Expression(query),
         shaped(ranges[:, 0], "lower"),
         shaped(ranges[:, 1], "upper"),
-        found.sharp and not corrected,
+        found.sharp and not corrected and not graph.absent,
         "linear programming over response types",
         table.total,
         table.dropped,

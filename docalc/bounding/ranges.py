@@ -24,6 +24,7 @@ from docalc.kernel.graph import Admg
 from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
     Additive,
+    AtState,
     Event,
     Expectation,
     Expr,
@@ -36,6 +37,7 @@ from docalc.kernel.terms import (
     Value,
 )
 from docalc.kernel.worlds import subscripted
+from docalc.numeric.table import state_index
 from docalc.syntax.printer import printed
 
 QUERY_TERMS = 10_000
@@ -127,6 +129,9 @@ class Ranges:
         if isinstance(node, Indicator):
             number = _constant((yield self._visit(node.children[0], values)))
             return _Fraction({(): float(node.holds(number, float))})
+        if isinstance(node, AtState):
+            name, states = node.symbol.variable, samples.states(node.symbol.variable)
+            return _Fraction({(): float(values[node.symbol] == states[state_index(name, states, node.state)])})
         if isinstance(node, Value):
             name = node.symbol.variable
             return _Fraction({(): float(samples.numbers(name)[samples.states(name).index(values[node.symbol])])})

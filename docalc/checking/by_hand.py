@@ -6,7 +6,8 @@ from docalc.expr.places import term_places
 from docalc.expression import Expression, ExpressionLike, resolve
 from docalc.graph.graph import GraphLike, Names, as_graph, as_names
 from docalc.kernel.binding import MOST_PARTS, replace_at
-from docalc.kernel.do_calculus import RULES, check_rule
+from docalc.kernel.contexts import check_rule_in_context
+from docalc.kernel.do_calculus import RULES
 from docalc.kernel.proof import Step
 from docalc.kernel.terms import Event, Term, plain
 from docalc.search.rejections import explained
@@ -54,7 +55,7 @@ def apply_rule(
         raise DocalcError(f"The rule fits {listing(printed(node) for _, node, _ in moves)}. Pick one with term=.")
     place, before, after = moves[0]
     with explained(graph):
-        check_rule(graph.admg, before, Step(name, place, after))
+        check_rule_in_context(graph, before, Step(name, place, after))
     return Expression(replace_at(line, place, after))
 
 

@@ -26,6 +26,7 @@ from docalc.kernel.monotonicity import without_effects
 from docalc.network.network import Network
 from docalc.numeric.table import require_cells
 from docalc.search.answer import Answer
+from docalc.search.contexts.derive import unlabelled
 from docalc.search.hedges import small_hedge
 from docalc.search.terms import canonical
 from docalc.syntax.printer import printed
@@ -67,13 +68,15 @@ def counterexample(answer: Answer) -> tuple[Network, Network]:
     if not (case and found) or case.problem.policies or (term := case.refusals[0].term).counterfactual:
         raise DocalcError("A counterexample is built for a do-query that the observed joint does not identify.")
     problem = case.problem
+    labels = labels_used([problem.query], problem.graph)
+    if problem.graph.absent:  # the models lack the labelled edges
+        problem = replace(problem, graph=unlabelled(problem.graph))
     if monotone := problem.assumptions.monotone:  # which the models obey, as they lack the effects that it is about
         directed = without_effects(problem.graph, monotone).edges["->"]
         problem = replace(problem, graph=problem.graph.replace(directed=directed))
     graph = problem.measured_graph(term)
     form = canonical(graph, effect_of(graph, term))
     hedge = graph.mask(found.larger), graph.mask(found.smaller)
-    labels = labels_used([problem.query])
     # For a contrast, the parity also takes in a variable whose value differs between the two sides.
     left, right = (problem.query.terms()[end] for end in (0, -1))
     varied = {event.variable for event in set(left.events) ^ set(right.events)}

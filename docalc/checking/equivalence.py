@@ -14,7 +14,8 @@ from docalc.expr.places import term_places
 from docalc.expression import Expression, ExpressionLike, resolve
 from docalc.graph.graph import Graph, GraphLike, as_graph
 from docalc.graph.paths import Path
-from docalc.kernel.do_calculus import RULES, check_rule
+from docalc.kernel.contexts import check_rule_in_context
+from docalc.kernel.do_calculus import RULES
 from docalc.kernel.proof import Step
 from docalc.kernel.terms import Event, Expr, Term
 from docalc.proof.proof import Proof
@@ -181,7 +182,7 @@ def _misapplied_rule(graph: Graph, one: Expr, other: Expr) -> ProofError | None:
         for rule in RULES if len(twins) == 1 else ():
             try:
                 with explained(graph):
-                    check_rule(graph.admg, before, Step(rule, (), twins[0]))
+                    check_rule_in_context(graph, before, Step(rule, (), twins[0]))
             except ProofError as error:
                 if error.path and term_route(graph.admg, before, twins[0]) is None:
                     return error

@@ -13,6 +13,7 @@ from docalc.kernel.proof import Chain
 from docalc.kernel.terms import Expr, Term
 from docalc.proof.proof import Proof
 from docalc.search.answer import Answer, Case
+from docalc.search.contexts.terms import prove_equal_in_contexts
 from docalc.search.draft import Draft
 from docalc.search.equality import prove_equal
 from docalc.search.rewrites import Rewrite, write_tidily
@@ -34,7 +35,9 @@ def prove(graph: Graph, one: Expr, other: Expr, by_states: bool = False) -> Proo
     graph.admg  # noqa: B018 (a pattern is refused here)
     if by_states and (one.variables() | other.variables()).isdisjoint(graph.states):
         return None
-    search = partial(prove_equal_by_states, graph) if by_states else partial(prove_equal, graph.admg)
+    search: Search = partial(prove_equal_by_states, graph) if by_states else partial(prove_equal, graph.admg)
+    if graph.absent:
+        search = partial(prove_equal_in_contexts, graph, search)
     # Folding takes seconds on a long formula, which is most often the one that identification gave.
     long = any(isinstance(a, Term) and b.size > READABLE for a, b in ((one, other), (other, one)))
     for by_formulas in (long, not long):

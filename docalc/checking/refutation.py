@@ -10,10 +10,12 @@ import numpy as np
 from docalc.checking.states import fewest_states, latent_names, more_states
 from docalc.errors import DocalcError
 from docalc.expression import Expression
+from docalc.graph import contexts
 from docalc.graph.graph import Graph
 from docalc.kernel.axioms import positive
 from docalc.kernel.terms import Difference, Expr
 from docalc.network.network import Network
+from docalc.network.ties import tied_rows
 from docalc.numeric.table import require_cells
 from docalc.syntax.grammars import quote
 from docalc.syntax.printer import READABLE
@@ -122,24 +124,36 @@ def _random_model(graph: Graph, states: States, edges: Sequence[Edge], seed: int
     """A latent for each bidirected edge, and rows in tenths. The last try has hundredths, which tie less often."""
     rng, latents = np.random.default_rng(seed), latent_names(graph.nodes)
     parents: dict[str, list[str]] = {name: [] for name in states}
-    for tail, arrow, head in edges:
+    # A label is about the variables that it names, so their edges stay.
+    naming = [
+        (name, "->", head)
+        for (_, head), label in graph.absent.items()
+        if head in states
+        for name in sorted(contexts.named(label))
+    ]
+    for tail, arrow, head in dict.fromkeys([*edges, *naming]):
         if arrow == "<->":
             parents[latent := next(latents)] = []
             parents[tail].append(latent)
             parents[head].append(latent)
         else:
             parents[head].append(tail)
-    named = dict.fromkeys(parents, ("0", "1")) | dict(states)
+    labels = dict.fromkeys(parents, ("0", "1")) | dict(states)
+    arrows = [(tail, head) for head, above in parents.items() for tail in above]
+    labelled = graph.absent and Graph(nodes=parents, directed=arrows, absent=contexts.surviving(graph.absent, arrows))
     cpts = {}
     for name, above in parents.items():
-        *rows, size = sizes = [len(named[variable]) for variable in (*above, name)]
+        *rows, size = sizes = [len(labels[variable]) for variable in (*above, name)]
         require_cells(sizes, f"a random table for {name}")
         total = 10 ** (len(str(2 * size)) + (seed == TRIES // 2 - 1))
         weights = rng.dirichlet([0.7] * size, rows)
         if seed == 1:  # a weak effect fades along a path, so in one try each variable mostly copies its parents' sum
             weights = np.eye(size)[sum(np.indices(rows, sparse=True)) % size]
-        cpts[name] = above, (1 + rng.multinomial(total - size, weights)) / total
-    return Network(cpts, named, latent=[name for name in parents if name in graph.latent or name not in states])
+        table = (1 + rng.multinomial(total - size, weights)) / total
+        if labelled and (first := tied_rows(labelled, [*above, name], labels)) is not None:
+            table = table.reshape(-1, size)[first].reshape(sizes)
+        cpts[name] = above, table
+    return Network(cpts, labels, latent=[name for name in parents if name in graph.latent or name not in states])
 
 
 def _completed(model: Network, needed: set[str], graph: Graph, fewest: States) -> Network:

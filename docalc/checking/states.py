@@ -7,16 +7,21 @@ from itertools import combinations, count, pairwise
 
 from docalc.graph.graph import Graph
 from docalc.kernel.labels import meaning
-from docalc.kernel.terms import Expr, Indicator, nested_events
+from docalc.kernel.terms import AtState, Expr, Indicator, nested_events
 
 
-def labels_used(expressions: Sequence[Expr]) -> dict[str, list[str]]:
-    """By variable, the states that the expressions name, and numbers that put a state on each side of each bound."""
+def labels_used(expressions: Sequence[Expr], graph: Graph) -> dict[str, list[str]]:
+    """By variable, the states that expressions and contexts name, and numbers on each side of each bound."""
     used: dict[str, set[str]] = defaultdict(set)
+    for variable, state in (pair for label in graph.absent.values() for context in label for pair in context):
+        if variable not in graph.states:
+            used[variable].add(state)
     for term in (term for expression in expressions for term in expression.terms()):
         for variable, value, _ in nested_events(term.events):
             if isinstance(value, str):
                 used[variable].add(value)
+    for at in (part for expression in expressions for part in expression.parts() if isinstance(part, AtState)):
+        used[at.symbol.variable].add(at.state)
     for variable, tests in _ranges(expressions).items():
         for test in tests:
             for wanted in True, False:
@@ -44,7 +49,7 @@ def states(size: int, used: Collection[str]) -> list[str]:
 
 def fewest_states(graph: Graph, expressions: Sequence[Expr]) -> dict[str, list[str]]:
     """For each variable its declared states, or else two, or as many as the expressions need."""
-    used = labels_used(expressions)
+    used = labels_used(expressions, graph)
     return {name: list(graph.states.get(name) or states(2, used.get(name, ()))) for name in graph.nodes}
 
 

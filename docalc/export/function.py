@@ -9,7 +9,7 @@ import numpy as np
 from docalc.errors import DocalcError, listing
 from docalc.export.arguments import Arguments
 from docalc.expr.places import open_symbols
-from docalc.kernel.terms import Covariance, Expr, Term, Value
+from docalc.kernel.terms import AtState, Covariance, Expr, Term, Value
 from docalc.numeric.evaluate import Evaluation, axis_name
 from docalc.numeric.table import Array, Table
 from docalc.syntax.printer import printed
@@ -105,8 +105,11 @@ class _Arrays:
                     raise DocalcError(
                         f"The table for {printed(term)} lists the states of {name} otherwise than an earlier one."
                     )
-            if isinstance(term, Value):
+            if type(term) is Value:
                 self._states[term.symbol.variable] = list(map(repr, array.tolist()))
+
+    def indicator(self, at: AtState) -> Array:
+        return self._arrays[self._arguments.use(at)[0]]
 
     def states(self, variable: str) -> Sequence[str]:
         return self._states[variable]

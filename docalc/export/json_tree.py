@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from docalc.kernel.terms import Covariance, Event, Expr, Indicator, Number, Slope, Sum, Symbol, Term, Value
+from docalc.kernel.terms import AtState, Covariance, Event, Expr, Indicator, Number, Slope, Sum, Symbol, Term, Value
 from docalc.syntax.printer import printed
 
 VERSION = 1
@@ -16,11 +16,11 @@ def to_json(formula: Expr, idle: frozenset[Symbol]) -> str:
     lines: dict[str, int] = {}
     for part in formula.parts():
         kind = type(part).__name__.lower()
-        node: dict[str, Any] = {"kind": "probability" if kind == "term" else kind}
+        node: dict[str, Any] = {"kind": {"term": "probability", "atstate": "state"}.get(kind, kind)}
         if isinstance(part, Term):
             node |= {"outcome": _events(part.outcome), "do": _events(part.do), "given": _events(part.given)}
         elif isinstance(part, Value):
-            node["symbol"] = part.symbol._asdict()
+            node |= {"symbol": part.symbol._asdict()} | ({"state": part.state} if isinstance(part, AtState) else {})
         elif isinstance(part, Covariance):
             node |= {"left": part.left, "right": part.right, "given": part.given}
         elif isinstance(part, Slope):

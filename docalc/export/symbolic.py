@@ -18,6 +18,7 @@ from docalc.kernel.binding import fresh
 from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
     Additive,
+    AtState,
     Covariance,
     Determinant,
     Expectation,
@@ -78,6 +79,8 @@ def to_sympy(
         if isinstance(node, Indicator) and (symbol := next(iter(node.free))).variable in labels:
             numbers = state_numbers(symbol.variable, labels[symbol.variable])
             return sympy.Array(node.holds(numbers, float).astype(int).tolist())[_index(scope[symbol])]
+        if isinstance(node, AtState) and (name := node.symbol.variable) in labels:
+            return sympy.KroneckerDelta(_index(scope[node.symbol]), state_index(name, labels[name], node.state))
         if isinstance(node, Value) and node.symbol.variable in labels:
             return _values(node.symbol.variable, labels)[_index(scope[node.symbol])]
         if isinstance(node, Covariance | Slope) and cpts is not None:

@@ -11,6 +11,7 @@ from docalc.kernel.binding import fresh, substitute
 from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
     Addition,
+    AtState,
     Covariance,
     Event,
     Expr,
@@ -60,7 +61,7 @@ class Digests:
         if isinstance(part, Term):
             form = _events(part.outcome), _events(part.do), _events(part.given)
         elif isinstance(part, Value):
-            form = tuple(part.symbol)
+            form = (*part.symbol, part.state) if isinstance(part, AtState) else tuple(part.symbol)
         elif isinstance(part, Covariance):
             form = sorted(part.names[:2]), sorted(part.given)
         elif isinstance(part, Slope):

@@ -201,8 +201,8 @@ class Diagram(MixedGraph):
         >>> dc.Graph("Load -> Dose; Dose -> Load [lag=1]").unroll(2).directed
         (('Load_0', 'Dose_0'), ('Dose_0', 'Load_1'), ('Load_1', 'Dose_1'))
         """
-        if self.is_pattern:
-            raise DocalcError("Only a DAG can be unrolled. Orient each edge --, and leave out the word pdag.")
+        if self.is_pattern or self.kind != "dag":
+            raise DocalcError("A class of graphs cannot be unrolled. Give one causal diagram, with -> and <-> alone.")
         return type(self)(**lags.unrolled(self._parts(), dagitty.MARKS, times))
 
     def name(self, typed: str) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Container, Iterable, Mapping
 
 from docalc.kernel.errors import DocalcError, require, require_size
+from docalc.kernel.labels import surely_differ
 from docalc.kernel.recursion import Recursion, run
-from docalc.kernel.terms import ZERO, Difference, Event, Expr, Number, Sum, Symbol, Term, Value
+from docalc.kernel.terms import ZERO, AtState, Difference, Event, Expr, Number, Sum, Symbol, Term, Value
 
 MOST_PARTS = 1_000_000  # a few shared parts can stand for exponentially many different ones
 
@@ -47,6 +48,11 @@ def substitute(expr: Expr, mapping: Substitution, throughout: bool = False) -> E
         require_size(len(done), MOST_PARTS, "parts in the expression")
         if isinstance(part, Term):
             done[key] = map_events(part, lambda e: Event(e.variable, here[e.value], e.world) if e.value in here else e)
+        elif isinstance(part, AtState):
+            new = here[part.symbol]
+            done[key] = (
+                AtState(new, part.state) if isinstance(new, Symbol) else Number(int(not surely_differ(new, part.state)))
+            )
         elif isinstance(part, Value):
             if not (number := as_number(here[part.symbol])):
                 raise DocalcError(f"The state {here[part.symbol]!r} stands where a number is needed.")

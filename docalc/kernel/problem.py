@@ -1,11 +1,12 @@
 """A question: all that is asked, and all that may be used to answer it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
 from docalc.kernel.assumptions import Assumptions
+from docalc.kernel.contexts import unlabelled_part
 from docalc.kernel.graph import Admg, MixedGraph
 from docalc.kernel.policies import Inputs, Mixture
 from docalc.kernel.projection import project
@@ -33,6 +34,12 @@ class Problem(Generic[G]):
     def subject(self) -> Expr:
         """The first line of a proof: the query, or what it means under the policies."""
         return self.mixture.definition if self.mixture else self.query
+
+    @cached_property
+    def unlabelled(self) -> "Problem[MixedGraph]":
+        """The problem that a certificate must hold for, so that its two models respect the labels."""
+        whole: Problem[MixedGraph] = self
+        return replace(whole, graph=unlabelled_part(self.graph)) if self.graph.absent else self
 
     @cached_property
     def source_variables(self) -> frozenset[str]:

@@ -8,7 +8,7 @@ from docalc.kernel.errors import require
 from docalc.kernel.graph import MixedGraph
 from docalc.kernel.labels import meaning
 from docalc.kernel.proof import Step
-from docalc.kernel.terms import ONE, Addition, Difference, Event, Expr, Sum, Symbol, Term, summed
+from docalc.kernel.terms import ONE, Addition, AtState, Difference, Event, Expr, Sum, Symbol, Term, product, summed
 
 
 def check_states(graph: MixedGraph, before: Expr, step: Step) -> None:
@@ -19,6 +19,7 @@ def check_states(graph: MixedGraph, before: Expr, step: Step) -> None:
         for one, other in ((before, step.after), (step.after, before))
         for written in (
             *(enumerated(graph, one, symbol) for symbol in (one.symbols if isinstance(one, Sum) else ())),
+            *(by_cases(graph, one, symbol) for symbol in (other.free if isinstance(other, Addition) else ())),
             *(complement(graph, one, event) for event in (one.outcome if type(one) is Term else ())),
         )
     )
@@ -31,6 +32,13 @@ def enumerated(graph: MixedGraph, whole: Expr, symbol: Symbol) -> Expr | None:
         return None
     body = summed([other for other in whole.symbols if other != symbol], whole.body)
     return reduce(Addition, [substitute(body, {symbol: state}) for state in states])
+
+
+def by_cases(graph: MixedGraph, whole: Expr, symbol: Symbol) -> Expr | None:
+    """a(Y) = 1[Y=0] a(0) + 1[Y=1] a(1)."""
+    states = declared(graph, symbol.variable)
+    cases = [product([AtState(symbol, state), substitute(whole, {symbol: state})]) for state in states]
+    return reduce(Addition, cases) if cases else None
 
 
 def complement(graph: MixedGraph, term: Expr, event: Event) -> Expr | None:

@@ -208,6 +208,17 @@ class Value(Expr):
         return self.symbol
 
 
+class AtState(Value):
+    """1 where a symbol has the state, and 0 elsewhere: 1[A=low]."""
+
+    def __init__(self, symbol: Symbol, state: str) -> None:
+        self.state = state
+        super().__init__(symbol)
+
+    def content(self) -> Hashable:
+        return self.symbol, self.state
+
+
 class Number(Expr):
     """A constant that is not negative."""
 

@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 from docalc.kernel.axioms import renaming
 from docalc.kernel.binding import substitute
 from docalc.kernel.conflict import Conflict, Factor, conflicting_copies, factor_effect, needs_third_state
+from docalc.kernel.contexts import check_rule_in_context
 from docalc.kernel.contrasts import cannot_cancel, contrasted, varying
 from docalc.kernel.counterfactual import COUNTERFACTUAL_RULES
 from docalc.kernel.do_calculus import RULES, check_rule, effect_of
@@ -105,6 +106,8 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
             graph.mask(chain.subject.variables())
     rules = ALL_RULES | {"states": lambda _, *step: check_states(problem.graph, *step)}
     rules |= rules_under(problem.graph, problem.assumptions.monotone)
+    if problem.graph.absent:
+        rules |= dict.fromkeys(RULES, lambda _, *step: check_rule_in_context(problem.graph, *step))
     if linear:
         # The other rules are for acyclic graphs.
         rules = ({} if structure_of(problem.graph).cyclic else rules) | linear_rules(problem.graph, case.chains)
@@ -114,6 +117,7 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
         return not (line := proved.get(expr, expr)).slopes() and all(map(problem.gives, line.needs()))
 
     if linear and case.certificates:
+        require(not problem.graph.absent, "A certificate for linear models does not respect labels.")
         for _, certificate in case.certificates:
             check_ambiguity(problem, certificate)
         # The two models may differ in a sign that monotonicity settles.
@@ -126,7 +130,7 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
     if is_given(subject):
         return Finding("identified", proved, lines)
     formulas = {term: proved.get(term, term) for term in subject.terms() if is_given(term)}
-    refuted = case.certificates and cannot_cancel(_unassuming(problem), dict(case.certificates), formulas)
+    refuted = case.certificates and cannot_cancel(_unassuming(problem.unlabelled), dict(case.certificates), formulas)
     return Finding("not identifiable" if refuted else "undecided", proved, lines)
 
 
@@ -151,6 +155,7 @@ def decide_coefficients(
 
 def check_refusal(problem: Problem[MixedGraph], term: Term, certificate: Certificate) -> None:
     """Accept that the term has no formula. Under monotonicity, the certificate must hold without those effects too."""
+    problem = problem.unlabelled
     _check_certificate(problem, problem.measured_graph(term), term, certificate)
     if problem.assumptions.monotone:
         problem = _unassuming(problem)

@@ -5,7 +5,7 @@ which lie along the last axis of every array.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -19,10 +19,11 @@ _GAIN = 1e-3  # in the log-likelihood, under which a step is the last
 _TRACE = 0.05  # of a row: less is left over from the starting values, and no evidence
 
 Family = Sequence[int]  # a node's parents, then the node
+Pooling = Callable[[Sequence[Array]], list[Array]]  # gives the rows that must be equal the counts of them all
 
 
 def expected_counts(
-    families: Sequence[Family], sizes: Sequence[int], codes: Codes, weights: Array, prior: float
+    families: Sequence[Family], sizes: Sequence[int], codes: Codes, weights: Array, prior: float, pooled: Pooling = list
 ) -> list[Array]:
     """A table for each family. `codes` has a row for each node, in which its number of states stands for a blank."""
     shapes = [[sizes[node] for node in family] for family in families]
@@ -39,14 +40,14 @@ def expected_counts(
     counts = [np.ones(shape) for shape in shapes]
     for _ in progress.track(range(STEPS), "Fitting", unit="step"):
         counts, likelihood = step(counts)
-        counts = [each + prior for each in counts]
+        counts = pooled([each + prior for each in counts])
         if likelihood - before < max(min(_GAIN, 1e-6 * total), 1e-13 * total):
             break
         before = likelihood
     if prior:
         return counts
     # A setting of the parents under which the node is never seen has only its starting values.
-    trace, seen = _TRACE * weights.min(), step(counts, seen_only=True)[0]
+    trace, seen = _TRACE * weights.min(), pooled(step(counts, seen_only=True)[0])
     return [
         each * (each >= trace) * (shown.sum(-1, keepdims=True) >= trace)
         for each, shown in zip(counts, seen, strict=True)

@@ -12,7 +12,8 @@ from docalc.data.labels import BLANK, looks_continuous
 from docalc.data.opening import open_data
 from docalc.errors import DocalcError, listing
 from docalc.graph.graph import Graph
-from docalc.network.em import expected_counts
+from docalc.network.em import Pooling, expected_counts
+from docalc.network.ties import pooled_rows, tied_rows
 from docalc.numeric.counting import cell_numbers, tally
 from docalc.numeric.cpts import Cpt, conditions, from_counts
 from docalc.numeric.gaussian import regress
@@ -45,6 +46,11 @@ def discrete_fit(graph: Graph, data: Data, prior: float | None) -> tuple[Cpts, S
                 f"{name} looks continuous. Use estimate for an effect, or GaussianNetwork.fit for a network."
                 " If each number is a state, name it in discrete= (--discrete)."
             )
+    ties = [tied_rows(graph, family, states) for family in families]
+
+    def pooled(counts: Sequence[Array]) -> list[Array]:
+        return [*map(pooled_rows, counts, ties)]
+
     if gappy := [name for name in parents if BLANK in table.states(name)]:
         if not data.drop_missing:
             raise DocalcError(
@@ -57,20 +63,27 @@ def discrete_fit(graph: Graph, data: Data, prior: float | None) -> tuple[Cpts, S
                     f"No row has a value of {' and of '.join(family)}, so the table of {family[-1]} cannot be fitted. "
                     "Mark a variable that was not measured as [latent] in the graph."
                 )
-        counts = _filled_in(table, families, [len(states[name]) for name in parents], float(prior or 0))
-    elif prior:
-        counts = [each + float(prior) for each in counts]
+        counts = _filled_in(table, families, [len(states[name]) for name in parents], float(prior or 0), pooled)
+    else:
+        counts = pooled([each + float(prior) for each in counts] if prior else counts)
     return {name: from_counts(parents[name], each) for name, each in zip(parents, counts, strict=True)}, states
 
 
-def _filled_in(table: Dataset, families: Sequence[Sequence[str]], sizes: Sequence[int], prior: float) -> list[Array]:
+def _filled_in(
+    table: Dataset, families: Sequence[Sequence[str]], sizes: Sequence[int], prior: float, pooled: Pooling
+) -> list[Array]:
     rows, number = table.distinct(), {name: at for at, name in enumerate(table.columns)}
     numbered = [[number[name] for name in family] for family in families]
-    return expected_counts(numbered, sizes, rows.codes, rows.counts, prior)
+    return expected_counts(numbered, sizes, rows.codes, rows.counts, prior, pooled)
 
 
 def gaussian_fit(graph: Graph, data: Data) -> tuple[Cpts, Cpts, States]:
     """The regression of each continuous node on its parents, and the CPTs and states of the discrete nodes."""
+    if labelled := listing(f"{tail} -> {head}" for tail, head in graph.absent):
+        raise DocalcError(
+            f"A Gaussian network is not fitted under the label of {labelled}. Use estimate, which respects it, or pass"
+            " graph.replace(absent={})."
+        )
     if confounded := graph.project().bidirected:
         raise DocalcError(
             f"The graph is confounded ({listing(f'{a} <-> {b}' for a, b in confounded)}), so regressions on parents "

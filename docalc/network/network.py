@@ -19,6 +19,7 @@ from docalc.network.answers import Answers
 from docalc.network.formats import peers
 from docalc.network.formats.endings import read_network, write_network
 from docalc.network.soft import Soft, informed
+from docalc.network.ties import require_ties
 from docalc.numeric.cpts import Cpt, checked, conditions, parent_graph
 from docalc.numeric.table import Approximation, Table
 
@@ -67,6 +68,8 @@ class Network:
             confounded=graph is not None and _confounded(causal, tables),
             _structure=structure,
         )
+        for name, (parents, array) in tables.items() if causal.absent else ():
+            require_ties(causal, (*parents, name), labels, array)
 
     @classmethod
     def read(cls, path: File) -> "Network":

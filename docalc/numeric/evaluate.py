@@ -17,6 +17,7 @@ from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
     Addition,
     Additive,
+    AtState,
     Covariance,
     Determinant,
     Event,
@@ -62,6 +63,13 @@ class Moments(Protocol):
     """A model that gives covariances too."""
 
     def covariance(self, covariance: Covariance) -> float: ...
+
+
+@runtime_checkable
+class Unlabelled(Protocol):
+    """A model whose states have no labels, and which is told where each one stands."""
+
+    def indicator(self, at: AtState) -> Array: ...
 
 
 def term_index(term: Term, states: States, events: Iterable[Event] | None = None) -> tuple[Any, ...]:
@@ -212,6 +220,13 @@ class Evaluation:
             for child in node.children:
                 entries.append((yield self._visit(child)))
             entry = self._determinant(node, node.rows(entries))
+        elif isinstance(node, AtState) and isinstance(self._model, Unlabelled):
+            entry = self._given(self._model.indicator(node), [node.symbol])
+        elif isinstance(node, AtState):
+            states = self._model.states(node.symbol.variable)
+            entry = self._given(
+                np.arange(len(states)) == state_index(node.symbol.variable, states, node.state), [node.symbol]
+            )
         elif isinstance(node, Value):
             entry = self._value(node.symbol)
         elif isinstance(node, Indicator):

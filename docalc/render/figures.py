@@ -8,6 +8,7 @@ from docalc.graph.dagitty import ALL_EDGES, MARKS
 from docalc.graph.drawing.layout import adjacency
 from docalc.graph.drawing.svg import Drawing, invisible_edges
 from docalc.graph.graph import Graph
+from docalc.kernel.contexts import InContext
 from docalc.kernel.proof import Separation
 from docalc.render.document import Figure
 
@@ -21,6 +22,7 @@ _LEGEND = {
     "outcome": "double: outcome",
     "adjusted": "boxed: adjusted",
     "selected": "double box: selected",
+    "absent": "unless: the contexts in which an edge is absent",
 }
 
 
@@ -66,12 +68,14 @@ class Figures:
         left, right, given, over, under = separation
         drawing, note = self.drawing([*left[:4], *right[:4], *under, *left, *right], [*given, *over])
         drawn = set(drawing.graph.nodes).intersection
+        absent = separation.absent if isinstance(separation, InContext) else ()
         picture = drawing.svg(
             over=drawn(over),
             under=drawn(under),
             given=drawn(given),
             highlight=map(drawn, (left, right)),
             invisible=self._invisible,
+            absent=absent,
         )
         return _figure(drawing, picture, note, scale=0.85)
 

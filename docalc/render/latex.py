@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
+from docalc.graph.graph import Graph
+from docalc.kernel.contexts import InContext
 from docalc.kernel.terms import Expr
 from docalc.render.document import Document, Grid
+from docalc.render.figures import Figures
 from docalc.render.latex_names import math_text, native
+from docalc.render.latex_picture import picture
 from docalc.render.latex_printer import LatexPrinter, aligned, displays, inline, rows
 from docalc.render.math_writer import MathWriter
 from docalc.render.sentences import pieces
@@ -72,6 +77,10 @@ class _Writer(MathWriter):
         # A line stays on the page of the reason that follows it.
         body = re.sub(r" \\\\\n(?=& \\qquad \\text\{by )", r" \\\\*\n", body)
         return f"\\begin{{flalign*}}\n{body} &\n\\end{{flalign*}}"
+
+    def case(self, graph: Graph, case: InContext) -> Iterator[str]:
+        drawing, note = Figures(graph.replace(absent={})).drawing([*chain(*case.absent), *case.left, *case.right])
+        yield picture(drawing, case.absent, self.printer.name) + self.sentence(note)
 
     def grid(self, grid: Grid) -> Iterator[str]:
         header, *body = [" & ".join(map(latex_text, row)) + r" \\" for row in (grid.header, *grid.rows)]

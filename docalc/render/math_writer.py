@@ -5,12 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 
 from docalc.errors import counted
+from docalc.graph.contexts import context_text
 from docalc.graph.dagitty import MARKS
 from docalc.graph.graph import Graph
+from docalc.kernel.contexts import InContext
+from docalc.kernel.graph import Edge
 from docalc.render.document import Block, Derivation, Document, Equation, Facts, Figure, Grid, Heading, Items, Paragraph
 from docalc.render.latex_printer import LatexPrinter, displays, listed, rows
 from docalc.render.outline import Definitions, Section, outline
 
+_SHOWN_CASES = 12
 _LISTED_EDGES = 300
 _WORDS = re.compile(r" ?[a-z]{2}[a-z .]*")  # two letters, since the e of 1e-05 is no word
 
@@ -64,10 +68,11 @@ class MathWriter(ABC):
                 yield self._paragraph("heading", "The graph")
                 yield from self._graph(graph)
             case Derivation():
+                self._cases: set[tuple[Edge, ...]] = set()
                 for section in outline(block, self.printer, self._summary):
                     if section.title:
                         yield self._paragraph("subheading", section.title)
-                    yield from self._steps(section) if section.steps else self._statement(section)
+                    yield from self._steps(section, block.graph) if section.steps else self._statement(section)
 
     def _equation(self, equation: Equation) -> list[str]:
         printer, (left, words, right) = self.printer, equation
@@ -83,7 +88,7 @@ class MathWriter(ABC):
         yield from self._displays(equation + self._definitions(section.definitions))
         yield self._paragraph("plain", f"{section.method[0].upper()}{section.method[1:]}.")
 
-    def _steps(self, section: Section) -> Iterator[str]:
+    def _steps(self, section: Section, graph: Graph) -> Iterator[str]:
         printer, pending = self.printer, self._rows(section.left)
         for number, line, text, rule, definitions, grounds in section.steps:
             if line.heading:
@@ -99,7 +104,19 @@ class MathWriter(ABC):
                 reason = "".join(printer.phrase(*each) for each in [(f"by {rule}, as ", ""), *grounds] if any(each))
             pending += [rf"\text{{({number})}}\quad {first}", *others]
             pending += self._definitions(definitions) + self._rows(reason, indented=True)
+            case = line.separation
+            if isinstance(case, InContext) and case.absent not in self._cases and len(self._cases) < _SHOWN_CASES:
+                self._cases.add(case.absent)
+                yield from self._displays(pending)
+                pending = []
+                where = f"the context {context_text(case.context)}" if case.context else "every context"
+                yield self._paragraph("plain", f"The graph in {where}:")
+                yield from self.case(graph, case)
         yield from self._displays(pending + self._definitions(section.definitions))
+
+    def case(self, graph: Graph, case: InContext) -> Iterable[str]:
+        """The graph of a context, below the first step that uses it."""
+        return self._graph(graph.replace(directed=set(graph.directed).difference(case.absent), absent={}))
 
     def _graph(self, graph: Graph) -> Iterable[str]:
         printer = self.printer
@@ -115,6 +132,12 @@ class MathWriter(ABC):
         edges = [rf"\;{printer.name(a)} {sign} {printer.name(b)}" for sign, pairs in kinds.items() for a, b in pairs]
         kind = f", a {graph.kind.upper()}" * (graph.kind != "dag")
         lines = self._rows(rf"G\text{{{kind}: }} {listed(edges)}")
+        for (tail, head), label in graph.absent.items():
+            edge = rf"{printer.name(tail)} \rightarrow {printer.name(head)}"
+            contexts = [
+                printer.phrase(" or if " if at else " is absent if ", printer.context(c)) for at, c in enumerate(label)
+            ]
+            lines += self._rows(edge + "".join(contexts), indented=True)
         for mark in MARKS:
             if names := sorted(getattr(graph, mark)):
                 lines += self._rows(printer.phrase(f"{mark}: ", printer.names(names)), indented=True)

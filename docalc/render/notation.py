@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
+from docalc.kernel.contexts import InContext
 from docalc.kernel.proof import Separation
 from docalc.kernel.terms import Event, Expr, Ratio, Symbol, Term
 from docalc.syntax.grammars import quote
@@ -32,6 +33,10 @@ class Typesetter(Printer, ABC):
 
     def separation(self, separation: Separation) -> str:
         """The independence and the graph in which it holds, with Pearl's bars where the cut sets are short."""
+        if isinstance(separation, InContext):
+            context = self.context(separation.context)
+            where = self.phrase(", in the context ", context) if context else self.phrase(", in every context", "")
+            return self.separation(Separation(*separation)) + where
         left, right, given, over, under = map(self.names, separation)
         claim = self.independence(left, right, given)
         if sum([len(name) + 1 for name in separation.over + separation.under]) <= _LONGEST_BAR:

@@ -13,6 +13,7 @@ from docalc.numeric.scalars import require_whole
 from docalc.search import shortest
 from docalc.search.answer import Answer, Case
 from docalc.search.draft import Derivation
+from docalc.search.hedges import find_hedge
 from docalc.search.observational import derivation_of, pruned_graph
 from docalc.search.plan_steps import PlanSteps
 from docalc.search.readable import readable
@@ -29,7 +30,9 @@ def alternatives(answer: Answer, most: int) -> list[Answer]:
         return []
     problem, term = _single_term(answer)
     small, whole = pruned_graph(problem.graph, term), problem.measured_graph(term)
-    plans = candidates(small, canonical(small, effect_of(small, term)))
+    if find_hedge(small, form := canonical(small, effect_of(small, term))):
+        return []  # the formula rests on labels
+    plans = candidates(small, form)
     derivations = [derivation_of(small, term, plan) for plan in plans]
     form = canonical(whole, effect_of(whole, term))
     if form.x and not form.w:
@@ -50,6 +53,8 @@ def fewest_steps(answer: Answer, budget: int) -> tuple[Answer, str]:
     require_whole(budget=budget)
     answer.require()
     problem, term = _single_term(answer)
+    if problem.graph.absent:
+        raise DocalcError("The search for the shortest proof makes no use of labels. Pass graph.replace(absent={}).")
     graph, steps = problem.measured_graph(term), len(answer.verdict[1][0].lines)
     if len(graph.names) > shortest.NODES:
         raise DocalcError(f"The search for the shortest proof takes up to {shortest.NODES} relevant variables.")

@@ -242,7 +242,7 @@ def _reason(case: Case, finding: Finding) -> str:
         return in_words(problem, term, certificate) + signs if certificate else words
     restated, shown = finding.proved.get(term, term) if certificate else term, printed(term)
     assert isinstance(restated, Term)
-    words = in_words(problem, restated, certificate) if certificate else words
+    words = in_words(problem.unlabelled, restated, certificate) if certificate else words
     if certificate and (monotone := stated(problem.assumptions)):
         words += f" That holds also under {listing(monotone)}."
     words = f"It equals {printed(restated)}. " * (restated is not term) + words + stateless_hint(problem, restated)

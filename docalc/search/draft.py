@@ -33,7 +33,7 @@ class Draft:
 
     def rewrite(self, before: Expr, after: Expr, rule: str, heading: str = "") -> None:
         """Add a step. `before` is the very object that stands in the line, and it stands there once."""
-        self.rewrite_at(self._find(before), after, rule, heading)
+        self.rewrite_at(self.find(before), after, rule, heading)
 
     def rewrite_at(self, place: Place, after: Expr, rule: str, heading: str = "") -> None:
         """Add a step. One that has no witness is left for the kernel to reject."""
@@ -88,7 +88,7 @@ class Draft:
     def chains(self) -> tuple[Chain, ...]:
         return tuple(Chain(draft.left, tuple(draft.steps)) for draft in (*self.lemmas.values(), self) if draft.steps)
 
-    def _find(self, part: Expr) -> Place:
+    def find(self, part: Expr) -> Place:
         stack: list[tuple[Place, Expr]] = [((), self.line)]
         while stack:
             place, node = stack.pop()
@@ -113,7 +113,7 @@ class AtValues:
     """The derivation of a term from that of a more general one, which it cites as a lemma."""
 
     def __init__(self, term: Term, general: Term, derivation: Derivation) -> None:
-        self.general = general, derivation
+        self.term, self.general = term, (general, derivation)
         instance = instance_of([general], term)
         self.formula = substitute(derivation.formula, dict(instance.values) if instance else {})
 

@@ -18,6 +18,7 @@ from docalc.kernel.problem import Problem
 from docalc.kernel.projection import project
 from docalc.kernel.terms import Event, Expr, Product, Sum, Term, nested_events
 from docalc.search.answer import Answer, Case
+from docalc.search.contexts.terms import in_contexts
 from docalc.search.draft import AtValues, Derivation
 from docalc.search.plan import leaf, total
 from docalc.search.plan_steps import PlanSteps
@@ -53,10 +54,20 @@ def for_data(answer: Answer, columns: Collection[str] | None) -> Answer:
         (term, (term in ordinary and _g_formula(problem, term, names)) or _widened(problem, term, old, everything))
         for term, old in first.derivations
     ]
+    if problem.graph.absent:
+        derivations = [(term, _in_contexts(problem, derivation)) for term, derivation in derivations]
     case = Case.of(problem, derivations)
     return (
         answer if not case.formula or alike(case.formula, formula) else Answer(problem, [case], caveats=answer.caveats)
     )
+
+
+def _in_contexts(problem: Problem[Graph], derivation: Derivation) -> Derivation:
+    """The rows that a context makes alike are pooled."""
+    if isinstance(derivation, AtValues):
+        general, proved = derivation.general
+        return AtValues(derivation.term, general, _in_contexts(problem, proved))
+    return Continued(derivation, *in_contexts(derivation.formula, problem.graph, problem.gives))
 
 
 def _ordinary(problem: Problem[Graph]) -> list[Term]:

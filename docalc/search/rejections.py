@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from docalc.errors import ProofError, listing
 from docalc.graph.paths import Path, open_path
+from docalc.kernel.contexts import InContext, without
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import MixedGraph
 from docalc.kernel.proof import Separation
@@ -23,7 +24,8 @@ def explained(graph: MixedGraph) -> Iterator[None]:
         if isinstance(part, Separation):
             if graph.kind == "dag" and not graph.edges.get("--"):
                 left, right, *rest = map(graph.admg.mask, part)
-                paths.extend(filter(None, [open_path(graph.admg, right, left, *rest)]))
+                admg = without(graph.admg, part.absent) if isinstance(part, InContext) else graph.admg
+                paths.extend(filter(None, [open_path(admg, right, left, *rest)]))
             return separation_text(part) + "".join(f", but the path {path} is open" for path in paths)
         return printed(part) if isinstance(part, Expr) else listing(part, 20) if isinstance(part, list) else str(part)
 

@@ -10,6 +10,7 @@ from docalc import limits
 from docalc.errors import DocalcError, listing
 from docalc.expr.places import open_symbols
 from docalc.expression import ExpressionLike, resolve
+from docalc.graph.contexts import named
 from docalc.graph.graph import Graph, GraphLike, as_graph
 from docalc.kernel.problem import Problem
 from docalc.kernel.recursion import Recursion, run
@@ -67,6 +68,8 @@ def problem_on(
         if slopes := query.slopes():
             raise DocalcError(f'{printed(slopes[0])} belongs to a linear model. Pass assume="linear".')
         graph.acyclic() if graph.kind == "dag" else graph.member
+    elif graph.absent:
+        raise DocalcError("In a linear model an edge has one coefficient in every context. Remove the labels.")
     has_sources = sources is not None or missing or graph.selected
     if graph.undirected and (has_sources or problem.assumptions):
         raise DocalcError(
@@ -130,6 +133,7 @@ def _by_terms(problem: Problem[Graph]) -> Case:
     refusals = []
     terms = [term for term in problem.subject.terms() if not (problem.mixture and term in problem.mixture.chances)]
     fixed = {event.variable for source in problem.sources for event in source.events if isinstance(event.value, str)}
+    fixed |= named(context for label in problem.graph.absent.values() for context in label)
     general = general_terms(terms, fixed.union(problem.missing.values())) if len(terms) > 1 else {}
     lemmas = {whole: _derive(problem, whole) for whole in dict.fromkeys(general.values())}
     for term in terms:
@@ -154,6 +158,10 @@ def _derive(problem: Problem[Graph], term: Term) -> Derivation | Refusal:
         from docalc.search.multisource.derive import derive_from
 
         ordinary = partial(derive_from, problem)
+    elif problem.graph.absent:
+        from docalc.search.contexts.derive import derive_in_contexts
+
+        ordinary = partial(derive_in_contexts, problem)
     if term.counterfactual:
         from docalc.search.counterfactual.derive import derive_counterfactual
 
@@ -161,6 +169,10 @@ def _derive(problem: Problem[Graph], term: Term) -> Derivation | Refusal:
     else:
         require_distinct(term)
         found = ordinary(term)
+    if isinstance(found, Refusal) and problem.graph.absent:
+        from docalc.search.contexts.derive import under_labels
+
+        return under_labels(problem, found, _derive)
     if isinstance(found, Refusal):
         return found
     found = Continued(found, *readable(found.formula, problem.gives))

@@ -14,6 +14,7 @@ from docalc.kernel.binding import fresh
 from docalc.kernel.ranges import with_ranges
 from docalc.kernel.terms import (
     Addition,
+    AtState,
     Coefficient,
     Covariance,
     Determinant,
@@ -200,6 +201,9 @@ class _Builder(Transformer[Token, Any]):
 
     def indicator(self, parts: list[Any]) -> Expr:
         return Indicator(Value(parts[0]), _RELATIONS.get(parts[1], str(parts[1])), _bound(parts[2]))
+
+    def at_state(self, parts: list[Any]) -> Expr:
+        return AtState(parts[0], unquote(parts[1]))
 
     def end(self, parts: list[Any]) -> tuple[Token, Event]:
         return parts[0], self.event([parts[0], None, parts[1], None])

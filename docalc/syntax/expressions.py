@@ -12,6 +12,7 @@ from docalc.expr.places import transform
 from docalc.kernel.binding import MOST_PARTS, map_events, substitute
 from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
+    AtState,
     Covariance,
     Determinant,
     Event,
@@ -195,6 +196,8 @@ def respelled(expression: Expr, match: Callable[[str], str]) -> Expr:
         if isinstance(node, Slope):
             cause, response, *held = (spelling[name] for name in node.names)
             return type(node)(cause, response, held)
+        if isinstance(node, AtState):
+            return AtState(symbol(node.symbol), node.state)
         return Value(symbol(node.symbol)) if isinstance(node, Value) else node
 
     return transform(expression, respell)

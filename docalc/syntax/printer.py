@@ -5,14 +5,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from docalc import limits
-from docalc.errors import match_name
+from docalc.errors import listing, match_name
 from docalc.kernel.binding import Place, fresh
+from docalc.kernel.contexts import InContext
+from docalc.kernel.graph import Context
 from docalc.kernel.proof import Separation
 from docalc.kernel.ranges import ranges_of
 from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
     Addition,
     Additive,
+    AtState,
     Covariance,
     Determinant,
     Event,
@@ -217,6 +220,9 @@ class Printer:
         if isinstance(node, Term):
             outcome, do, given = (self._events(part, scope) for part in (node.outcome, node.do, node.given))
             return self.term(node, outcome, [self.do(do), *given] if do else given)
+        if isinstance(node, AtState):
+            label = self.label(node.state, is_own_name(node.state, node.symbol.variable))
+            return self.indicator(self.valued(self.symbol(scope[node.symbol]), label))
         if isinstance(node, Value):
             return self.value(scope[node.symbol])
         if isinstance(node, Covariance):
@@ -230,6 +236,9 @@ class Printer:
 
     def _events(self, events: Iterable[Event], scope: Scope) -> list[str]:
         return self._listed([self._item(event, scope) for event in events])
+
+    def context(self, context: Context) -> str:
+        return ", ".join(self._event(Event(name, state), {}) for name, state in context)
 
     def _item(self, event: Event, scope: Scope) -> Symbol | str:
         return self._event(event, scope) if event.world or type(value := event.value) is not Symbol else scope[value]
@@ -364,4 +373,8 @@ def separation_text(separation: Separation, printer: Printer | None = None) -> s
     left, right, given, over, under = (", ".join((printer or Printer()).variables(names)) for names in separation)
     cuts = [f"{side} {names}" for side, names in (("into", over), ("out of", under)) if names]
     graph = f"G without edges {' or '.join(cuts)}" if cuts else "G"
+    if isinstance(separation, InContext):
+        context = (printer or Printer()).context(separation.context)
+        edges = listing(f"{quote(tail)} -> {quote(head)}" for tail, head in separation.absent)
+        graph += f", where {context or 'every context'} removes {edges}"
     return f"({left} ⊥ {right}{given and ' | '}{given}) in {graph}"

@@ -12,7 +12,7 @@ from docalc.expr.places import transform
 from docalc.expr.value_labels import spellings
 from docalc.kernel.binding import map_events
 from docalc.kernel.labels import meaning
-from docalc.kernel.terms import Event, Expectation, Expr, Sum, Symbol, Term, nested_events, plain
+from docalc.kernel.terms import AtState, Event, Expectation, Expr, Sum, Symbol, Term, nested_events, plain
 from docalc.syntax.expressions import respelled
 from docalc.syntax.grammars import quote, skeleton
 
@@ -56,7 +56,12 @@ class Vocabulary:
         def declared(event: Event) -> Event:
             return event._replace(value=self.state(*event[:2])) if isinstance(event.value, str) else event
 
-        return transform(expr, lambda part: map_events(part, declared) if isinstance(part, Term) else part)
+        def spell(part: Expr) -> Expr:
+            if isinstance(part, AtState):
+                return AtState(part.symbol, self.state(part.symbol.variable, part.state))
+            return map_events(part, declared) if isinstance(part, Term) else part
+
+        return transform(expr, spell)
 
     def name(self, typed: str) -> str:
         try:

@@ -70,6 +70,7 @@ def test_lags_must_be_unrolled(use):
         ("X -> Y; Y [static]", 2, "no one time"),
         ("X -> X [lag=1]; X_1 [static]", 2, "both give a node X_1"),
         ('A -> Y [lag="0,1"]; U -> Y [absent="A=1"]', 2, "several lags"),
+        ("pag { X @-> Y }", 2, "class of graphs"),
         (FEEDBACK, 0, "from 1 up"),
         (FEEDBACK, 10**9, "fewer than"),
     ],

@@ -36,6 +36,7 @@ from docalc.expr.pooling import Pool, pooling_weights
 from docalc.kernel.binding import fresh
 from docalc.kernel.terms import (
     Additive,
+    AtState,
     Event,
     Expectation,
     Expr,
@@ -130,6 +131,11 @@ class Compiler:
             found.times(Linear(((left, 1), (right, part.sign))))
         elif isinstance(part, Number):
             found.times(Constant(float(part.value)))
+        elif isinstance(part, AtState):
+            place = self._sample.position(part.symbol.variable, part.state)
+            found.times(
+                Known((scope[part.symbol],), lambda column: np.where(np.isnan(column), np.nan, column == place))
+            )
         elif isinstance(part, Value):
             found.times(Known((scope[part.symbol],), self._number(part.symbol.variable, None)))
         elif isinstance(part, Indicator):

@@ -112,7 +112,7 @@ def read(formula: Expr, studies: Sequence[Study], continuous: Collection[str], m
         {name for table in tables for name in table.data.continuous},
         {n for t in tables for n in t.columns if n in t.data.discrete or t.source.categorical(t.source.position(n))},
     )
-    numeric = {part.symbol.variable for part in formula.parts() if isinstance(part, Value)}
+    numeric = {part.symbol.variable for part in formula.parts() if type(part) is Value}
     numeric |= {term.outcome[0].variable for term in formula.terms() if isinstance(term, Expectation)}
     values = {name: t.values(name, states[name]) for t in tables for name in numeric & {*states} & {*t.columns}}
     return Sample(*arranged(rows, FOLDS), origins, values, sum(dropped), sum(notes, ()))

@@ -51,7 +51,7 @@ class Drawing:
         self._notes = dict(self._edge_notes())
         points += [corner for _, box in self._notes.values() for corner in box.corners()]
         low, high = bounds(points + [corner for box in self.boxes.values() for corner in box.corners()])
-        self._origin, self.size = low - 8 - 8j, high - low + 16 + 16j
+        self.origin, self.size = low - 8 - 8j, high - low + 16 + 16j
 
     def svg(
         self,
@@ -85,7 +85,7 @@ class Drawing:
         return "\n".join(
             [
                 f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-                f'viewBox="{_xy(self._origin)} {width} {height}" role="img" aria-label="Causal graph" '
+                f'viewBox="{_xy(self.origin)} {width} {height}" role="img" aria-label="Causal graph" '
                 f'font-family="Helvetica, Arial, sans-serif" font-size="{_FONT}" text-anchor="middle">',
                 f'<g fill="{_LINE}" stroke="{_LINE}" stroke-width="1.4" stroke-linejoin="round">',
                 *edges,

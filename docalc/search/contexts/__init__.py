@@ -1,0 +1,1 @@
+"""Identification in a graph whose edges are absent in some contexts."""
