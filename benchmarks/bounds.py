@@ -11,13 +11,13 @@ from timing import duration, race
 import docalc as dc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from random_bounds import trial
+from random_bounds import assuming_trial, trial
 
 EFFECT = "E[Y | do(X=1)] - E[Y | do(X=0)]"
 INSTRUMENT = "Z -> X -> Y; X <-> Y"
 
 
-def containment(models):
+def containment(models, trial):
     """Only queries with no formula count, since the others are estimates."""
     tally, seed = Counter(), 0
     while tally["Models"] < models:
@@ -27,7 +27,7 @@ def containment(models):
     print(f"| {' | '.join(tally)} |\n|---|---|---|\n| {' | '.join(map(str, tally.values()))} |")
 
 
-def coverage(models):
+def coverage(models, trial):
     print("\n| Rows | Bounds contain the truth | Coverage of the 95% interval |\n|---|---|---|")
     for rows in (200, 5000):
         outcomes = list(islice(filter(None, (trial(seed, rows) for seed in count())), models))
@@ -54,6 +54,7 @@ def cases():
     yield "instrument, 4 states each", EFFECT, INSTRUMENT, dict.fromkeys("ZXY", 4)
     yield "instrument, 8 states each", EFFECT, INSTRUMENT, dict.fromkeys("ZXY", 8)
     yield "bow, 20 states each", EFFECT, "X -> Y; X <-> Y", dict.fromkeys("XY", 20)
+    yield "instrument, 18 x 2 x 18", EFFECT, INSTRUMENT, dict.fromkeys("ZY", 18)
     for many in (4, 8):
         names = " ".join(f"C{index}" for index in range(many))
         yield f"instrument, {many} covariates", EFFECT, covariate.replace("C", f"{{{names}}}"), {}
@@ -81,6 +82,8 @@ def times():
 
 if __name__ == "__main__":
     models = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    containment(models)
-    coverage(models)
+    for title, draw in ("The graph alone", trial), ("With monotonicity or several sources", assuming_trial):
+        print(f"\n{title}\n")
+        containment(models, draw)
+        coverage(models, draw)
     times()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from models import random_graph
+from monotone import random_problem
 from structural import Structural, random_counterfactual
 
 import docalc as dc
@@ -51,8 +52,12 @@ def trial(seed, rows=None):
     data = model.rows(1e9)
     if rows:
         data["n"] = np.random.default_rng(seed).multinomial(rows, np.divide(data["n"], sum(data["n"])))
+    return _outcome(model, query, graph, data, rows)
+
+
+def _outcome(model, query, graph, data, rows, **more):
     try:
-        found = dc.bounds(query, graph, data, "n")
+        found = dc.bounds(query, graph, data, "n", **more)
     except dc.DocalcError as error:
         if rows and ("cannot hold" in str(error) or "which is 0" in str(error)):  # in this sample
             return None
@@ -60,3 +65,28 @@ def trial(seed, rows=None):
     symbols, truth = model.value(query)
     names = [symbol.variable + "'" * symbol.primes for symbol in symbols]
     return Trial(graph, found, np.transpose(truth, [names.index(axis) for axis in found.axes]))
+
+
+def rows_of(model, source, total=1e9):
+    """A source's exact counts, with equal arms."""
+    symbols, shares = model.value(source)
+    cells = np.indices(shares.shape).reshape(len(symbols), -1)
+    return dict(zip([symbol.variable for symbol in symbols], cells, strict=True)) | {"n": total * shares.ravel()}
+
+
+def assuming_trial(seed, rows=None):
+    """As `trial`, with monotonicity or with several sources, or both."""
+    rng, (graph, assume, model, cause, _) = random.Random(seed), random_problem(seed)
+    graph, others = graph.replace(states={}), [name for name in graph.nodes if name != cause]
+    observed, tried = (", ".join(rng.sample(names, rng.choice([2, len(names)]))) for names in (graph.nodes, others))
+    sources = rng.choice([None, [f"P({observed})", f"P({tried} | do({cause}))"]])
+    assume = assume if sources is None or rng.random() < 0.5 else None
+    query = random_question(rng, graph)
+    if not model.defined(query)[1].all() or dc.identify(query, graph, sources, assume=assume).identified:
+        return None
+    data = [rows_of(model, source) for source in sources or [f"P({', '.join(graph.nodes)})"]]
+    if not dc.parse(query).expr.variables() <= {name for table in data for name in table}:
+        return None
+    for number, table in enumerate(data if rows else ()):
+        table["n"] = np.random.default_rng([seed, number]).multinomial(rows, table["n"] / table["n"].sum())
+    return _outcome(model, query, graph, data, rows, sources=sources, assume=assume)

@@ -33,17 +33,20 @@ def cross_fitted(
     query: Expr, cells: Sequence[Mapping[Symbol, str]], found: Narrowing, samples: Samples, options: Options
 ) -> tuple[Array, Array]:
     """The two bounds and the two ends of the interval, in a row for each cell."""
-    (sample,) = samples.samples
-    first = sample.design.halved(np.random.default_rng(options.seed))
-    parts = [sample.merged(first), sample.merged(sample.design.weights - first)]
-    exact = [samples.recounted(lambda _, part=part: part) for part in parts]  # type: ignore[misc]
-    halves = [half.recounted(lambda each: each.counts + _SMOOTHING * sample.counts) for half in exact]
+    random, counts = np.random.default_rng(options.seed), {each.data: each.counts for each in samples.samples}
+    first = {each.data: each.design.halved(random) for each in samples.samples}
+    exact = [
+        samples.recounted(lambda each: each.merged(first[each.data])),
+        samples.recounted(lambda each: each.merged(each.design.weights - first[each.data])),
+    ]
+    halves = [half.recounted(lambda each: each.counts + _SMOOTHING * counts[each.data]) for half in exact]
+    size, distinct = min(each.design.effective_size for each in samples.samples), len(samples.counts)
     fitted: dict[Ranges, list[HalfRanges]] = {}
     possible = possible_range(query, samples.numbers)
     bounds, intervals = np.array([each[:2] for each in found.ranges]), np.empty((len(cells), 2))
     for at, cell in enumerate(cells):
         chosen = [ANYTHING, ANYTHING]
-        for whole in _rivals(found, at, sample.design.effective_size):
+        for whole in _rivals(found, at, size):
             if whole not in fitted:
                 fitted[whole] = [HalfRanges(whole, half, exact) for half in halves]
             for number, half in enumerate(fitted[whole]):
@@ -58,7 +61,7 @@ def cross_fitted(
             bias = max(0.0, outward * (value - own)) if math.isfinite(own) else 0.0
             intervals[at, end] = own + outward * (bias + margin)
             # Noise explains no more than this. The rest comes from a half that had to do with weaker constraints.
-            bias = min(bias, error * math.sqrt(len(sample.counts)))
+            bias = min(bias, error * math.sqrt(distinct))
             if bias > _CLEAR_BIAS * error and bias > _VISIBLE_BIAS * width:
                 bounds[at, end] = np.clip(own + outward * bias, *possible)
     return bounds, np.clip(intervals, *possible)

@@ -11,6 +11,7 @@ from docalc.bounding.responses import TooLarge
 from docalc.errors import DocalcError, listing
 from docalc.estimation.discrete.samples import Samples
 from docalc.kernel.terms import Expr, Symbol
+from docalc.search.assumptions import premises
 
 # The size of a program that can only narrow the bounds, in cells and agreements.
 SMALL_PROGRAM_SIZE = 8_000
@@ -34,7 +35,7 @@ class Narrowing:
         self._moved: set[str] = set()  # the variables whose shares had to move to fit the graph
         self._too_many = ""  # what was too large in the last projection to fail
         try:
-            self._search(frozenset(samples.samples[0].data.columns))
+            self._search(frozenset(name for sample in samples.samples for name in sample.data.columns))
         except Contradiction as error:
             self.contradiction, self.ranges = str(error), [Range(math.nan, math.nan)] * len(cells)
 
@@ -58,6 +59,7 @@ class Narrowing:
                 f"Too many {self._too_many} to bound this query, even on its own variables alone: {listing(sizes)}. "
                 "Group their values, or ask about fewer variables."
             )
+        self.notes += premises(dict.fromkeys(each for ranges, _ in self.used for each in ranges.assumed))
         if not self.sharp:
             self.notes.append(f"Narrower bounds may exist: {'; '.join(reasons)}.")
         if self._moved:

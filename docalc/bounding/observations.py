@@ -1,15 +1,16 @@
 """What the data say about the responses in one graph."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from docalc.bounding.responses import TooLarge
-from docalc.bounding.shares import Share, Tally
+from docalc.bounding.shares import Share, Tally, sample_of, worth
 from docalc.bounding.slopes import TracedTable
+from docalc.bounding.studies import Studies
 from docalc.estimation.discrete.samples import Samples
-from docalc.expr.pooling import pooled
+from docalc.expr.pooling import pooled, pooling_weights
 from docalc.graph.graph import Graph
 from docalc.kernel.bits import Nodes, members
 from docalc.kernel.problem import Problem
@@ -20,15 +21,19 @@ from docalc.search.solve import solve
 
 TABLE_CELLS = 200_000
 SHARES = 20_000
-# Weights that sum to 1 come with no sample size. They are probabilities, exact but for rounding.
-_ROWS_BEHIND_PROBABILITIES = 1e6
 
 
 class Observations:
     """The identified factors of a graph, and the shares that constrain the responses of each district."""
 
-    def __init__(self, graph: Graph, samples: Samples) -> None:
-        self.graph, self.admg = graph, graph.admg
+    def __init__(self, graph: Graph, samples: Samples, studies: Studies | None = None) -> None:
+        """With no `studies`, there is one sample of all the variables."""
+        self.graph, self.admg, self.studies = graph, graph.admg, studies or ()
+        whole = Term(map(plain, graph.nodes))
+        self._sources = Problem(whole, graph, tuple([source for source, _ in self.studies]))
+        self._single = studies is None
+        self.has_joint = self._single or bool(self._sources.giving(whole))
+        self._conditionals: dict[Term, Array | TracedTable] = {}
         # With tables of its own, which go when this graph is done with.
         self.samples = samples.recounted(lambda sample: sample.counts)
         self.sizes = [len(samples.states(name)) for name in graph.nodes]
@@ -47,6 +52,29 @@ class Observations:
             self._factors[nodes] = None if found is None else self._table(found)
         return self._factors[nodes]
 
+    def conditional(self, term: Term) -> Array | TracedTable:
+        """A term of a source, as a table over the symbols of its events."""
+        if term not in self._conditionals:
+            symbols = [event.value for event in term.events if isinstance(event.value, Symbol)]
+            self._conditionals[term] = self._table(Evaluation(term, self.samples, symbols))
+        return self._conditionals[term]
+
+    def rows(self, term: Term, cell: Sequence[int]) -> tuple[float, float]:
+        """The count of the rows that have a cell's conditions, and what a count of 1 is worth in observations."""
+        self._counts(term)
+        sample, states = sample_of(self.samples, term), dict(zip(term.events, cell, strict=True))
+        table = sample.table(term)
+        return table.totals.reshape(table.shape[:-1]).item(*map(states.__getitem__, sample.conditions(term))), worth(
+            sample
+        )
+
+    def _counts(self, term: Term) -> bool:
+        """Whether some sample gives the term. The first that does is the one in which it is counted."""
+        if not self._single and (giving := self._sources.giving(term)):
+            self.samples.origins.setdefault(term, self.studies[giving[0]][1])
+            return True
+        return self._single
+
     def _table(self, found: Evaluation) -> Array | TracedTable:
         return found.values
 
@@ -56,14 +84,32 @@ class Observations:
             self.require_listable(nodes)
             own, parents = admg.named(nodes), admg.named(admg.parents_of(nodes) & ~nodes)
             formula: Expr | None = Term(map(plain, own), (), map(plain, parents))
-            if admg.siblings_of(nodes):
-                effect = Term(map(plain, own), map(plain, parents))
-                answer = solve(Problem(effect, self.graph))
-                formula = answer.formula and pooled(answer.checked_formula(), effect)
+            if admg.siblings_of(nodes) or not self.has_joint:
+                formula = self._solved(Term(map(plain, own), map(plain, parents)))
+            elif isinstance(formula, Term):
+                self._counts(formula)
             if formula is not None:
                 self._require_small(formula.variables())
             self._formulas[nodes] = formula
         return self._formulas[nodes]
+
+    def _solved(self, effect: Term) -> Expr | None:
+        """The formula from the observed joint, which agrees with the shares, or else from all the sources."""
+        for sources in [()] * self.has_joint + [self._sources.sources] * bool(self.studies):
+            answer = solve(Problem(effect, self.graph, sources))
+            if answer.formula:
+                formula = answer.checked_formula()
+                weights = pooling_weights(formula.free - effect.free)
+                if all(map(self._counts, formula.terms())) and all(map(self._weighs, weights)):
+                    return pooled(formula, effect)
+        return None
+
+    def _weighs(self, term: Term) -> bool:
+        """Any weights serve to pool over idle symbols, such as the sizes of a trial's arms."""
+        able = [at for at, sample in enumerate(self.samples.samples) if term.variables() <= sample.codes.keys()]
+        if not self._counts(term) and able:
+            self.samples.origins.setdefault(term, able[0])
+        return bool(able)
 
     def shares(self, district: Nodes) -> tuple[list[Share], Tally]:
         """All that the data say of a district's responses (Tian and Pearl's factorisation, wherever there are rows).
@@ -73,7 +119,7 @@ class Observations:
         """
         if district in self._shares:
             return self._shares[district]
-        admg, sample, found = self.admg, self.samples.samples[0], list[Share]()
+        admg, found = self.admg, list[Share]()
         places: dict[Term, Codes] = {}
         self.require_listable(district)
         for node in members(district):
@@ -81,7 +127,9 @@ class Observations:
             so_far = admg.district(1 << node, (2 << node) - 1)
             *given, _ = family = members(so_far | admg.parents_of(so_far))
             *conditions, own = [admg.names[each] for each in family]
-            table = sample.table(term := Term([plain(own)], (), map(plain, conditions)))
+            if not self._counts(term := Term([plain(own)], (), map(plain, conditions))):
+                continue
+            table = sample_of(self.samples, term).table(term)
             places[term] = rows = np.flatnonzero(table.totals)
             if len(found) + len(rows) * self.sizes[node] > SHARES:
                 raise TooLarge("combinations of states in one district")
@@ -91,8 +139,7 @@ class Observations:
                 *before, last = [(each, tuple([state[p] for p in above])) for each, above in parents.items()]
                 condition = tuple([(response, state[response[0]]) for response in before])
                 found += [Share((*condition, (last, k)), condition) for k in range(self.sizes[node])]
-        size = _ROWS_BEHIND_PROBABILITIES if are_probabilities(self.samples) else sample.design.effective_size
-        self._shares[district] = found, Tally(self.samples, places, size / sample.counts.sum())
+        self._shares[district] = found, Tally(self.samples, places)
         return self._shares[district]
 
     def require_listable(self, district: Nodes) -> None:
@@ -108,13 +155,8 @@ class HalfObservations(Observations):
     """The same graph on half of the data, whose factors are read as Traced numbers."""
 
     def __init__(self, whole: Observations, half: Samples) -> None:
-        super().__init__(whole.graph, half)
+        super().__init__(whole.graph, half, None if whole._single else whole.studies)
         self._formulas = whole._formulas
 
     def _table(self, found: Evaluation) -> TracedTable:
         return TracedTable(found, found.values)
-
-
-def are_probabilities(samples: Samples) -> bool:
-    counts = samples.samples[0].counts
-    return samples.samples[0].design.simple and len(counts) > 1 and bool(abs(counts.sum() - 1) < 0.02)

@@ -11,10 +11,13 @@ from scipy.optimize import linprog
 from scipy.special import betaincinv
 
 from docalc.bounding.clusters import Clusters, clustered
+from docalc.bounding.observations import Observations
 from docalc.bounding.responses import ONE, Polynomial, Scope, TooLarge, combination, scope
-from docalc.bounding.shares import Constraints, Share, Tally
+from docalc.bounding.restrictions import Restrictions
+from docalc.bounding.shares import Constraints, Tally
 from docalc.bounding.slopes import Origin, Traced
 from docalc.bounding.unknowns import Unknowns
+from docalc.kernel.bits import Nodes
 from docalc.numeric.table import Array, Mask
 
 # At most this often, sampling noise in one program is taken for a contradiction.
@@ -36,28 +39,44 @@ class _Solution(NamedTuple):
     value: float
     masses: Polynomial  # of the conjunctions in the objective and the divisor, scaled so that the divisor is 1
     slopes: Array  # the value's gradient by the ratios of the constraints
+    pulls: Sequence[tuple[float, float]] = ()  # each coefficient of the margins, with the value's derivative by it
+
+
+class _Rows(NamedTuple):
+    """Matrices over the unknowns."""
+
+    events: Any
+    conditions: Any
+    anchors: Any
 
 
 class Program:
     """Each constraint is P(event) = share * P(condition), so the solutions are a cone, to be scaled at will."""
 
     def __init__(
-        self, shares: Sequence[Share], tally: Tally, asked: Collection[Scope], sizes: Sequence[int], most: int
+        self, data: Observations, district: Nodes, asked: Collection[Scope], more: Restrictions, most: int
     ) -> None:
-        self.constraints, self._asked, self._sizes, self._most = Constraints(shares, asked), asked, sizes, most
-        places = self.constraints.places
-        self._hits, self._totals = tally.hits[places] * tally.worth, tally.totals[places] * tally.worth
-        self._ratios = self.constraints.ratios(tally.values[places])
+        """Each array has an entry for each of the district's binding shares, and then for each of the margins."""
+        shares, tally = data.shares(district)
+        self.restrictions, self._margins = more, more.margins
+        asked = {*asked, *map(scope, more.conjunctions)}
+        self.constraints, self._asked, self._sizes, self._most = Constraints(shares, asked), asked, data.sizes, most
+        places, self._ratios = self.constraints.places, self._ratios_in(tally)
+        counts, worths = np.reshape([data.rows(each.term, each.cell) for each in more.margins], (-1, 2)).T
+        totals, worths = np.append(tally.totals[places], counts), np.append(tally.worth[places], worths)
+        self._hits = np.append(tally.hits[places], counts * self._ratios[len(places) :]) * worths
+        self._totals = totals * worths
         self.exact, self.work, self.moved = True, 0, False  # `moved` if shares had to, within their sampling error
-        self.thin = bool(tally.totals[places].min() * max(tally.worth, 1) < _FEW_ROWS)
+        self.thin = bool((totals * np.maximum(worths, 1) < _FEW_ROWS).any())
         self._solutions: dict[Any, _Solution] = {}
         self._equal: Any = None
         self._at_most: Any = None
-        self._has_manski_bounds = all(len(each) <= 1 for each in asked) and not any(self.constraints.anchors)
+        plain = not more.conjunctions and not any(self.constraints.anchors)
+        self._has_manski_bounds = plain and all(len(each) <= 1 for each in asked)
         self._closed = self._has_closed_form()
         self.cost = _COST_OF_A_CALL
         if not self._closed:
-            self.cost += self._unknowns.agreements.nnz + self._unknowns.conditions.nnz
+            self.cost += self._unknowns.agreements.nnz + self._rows.conditions.nnz
 
     def least(self, objective: Polynomial, divisor: Polynomial = ONE) -> float:
         """The infimum of objective / divisor where the divisor is positive (Charnes and Cooper)."""
@@ -71,6 +90,11 @@ class Program:
             self._solutions[key] = self._solution(objective, divisor)
         return self._number(self._solutions[key], objective, divisor) * up / down
 
+    def _ratios_in(self, tally: Tally) -> Array:
+        return np.append(
+            self.constraints.ratios(tally.values[self.constraints.places]), [m.share for m in self._margins]
+        )
+
     def _number(self, solution: _Solution, objective: Polynomial, divisor: Polynomial) -> float:
         return solution.value
 
@@ -81,11 +105,19 @@ class Program:
         unknowns = self._unknowns
         solved = self._optimum(unknowns.vector(objective), unknowns.vector(divisor))
         if solved.status == _UNBOUNDED:
-            return _Solution(-math.inf, {}, np.zeros(len(self._ratios)))
+            return _Solution(-math.inf, {}, np.zeros(len(self.constraints.places)))
         point = solved.x[: unknowns.events.shape[1]]
         masses = {key: float(point[unknowns.cells(key)].sum()) for key in objective | divisor}
         duals = solved.eqlin.marginals[unknowns.agreements.shape[0] : -1]
-        return _Solution(float(solved.fun), masses, duals * (unknowns.anchors @ point) if len(duals) else duals)
+        if not len(duals):
+            return _Solution(float(solved.fun), masses, duals)
+        own = len(self.constraints.places)
+        pulls = [
+            (weight, -dual * point[unknowns.cells(key)].sum())
+            for dual, each in zip(duals[own:], self._margins, strict=True)
+            for key, weight in (combination((1, each.event), (-each.share, each.condition)) if dual else {}).items()
+        ]
+        return _Solution(float(solved.fun), masses, duals[:own] * (unknowns.anchors @ point), pulls)
 
     def _optimum(self, objective: Array, unit: Array) -> Any:
         if self._at_most is None:
@@ -101,7 +133,7 @@ class Program:
         return self._equal
 
     def _binding(self) -> Any:
-        return self._unknowns.events - sparse.diags_array(self._ratios) @ self._unknowns.anchors
+        return self._rows.events - sparse.diags_array(self._ratios) @ self._rows.anchors
 
     def _has_closed_form(self) -> bool:
         """Whether Manski's bounds on single responses are all that the program would find, or as good as all."""
@@ -128,7 +160,21 @@ class Program:
 
     @cached_property
     def _unknowns(self) -> Unknowns:
-        return Unknowns(self._clusters, self.constraints, self._sizes)
+        return Unknowns(self._clusters, self.constraints, self.restrictions.forbidden, self._sizes)
+
+    @cached_property
+    def _rows(self) -> _Rows:
+        unknowns = self._unknowns
+        own = _Rows(unknowns.events, unknowns.conditions, unknowns.anchors)
+        if not self._margins:
+            return own
+        events, conditions = (
+            unknowns.rows([m.event for m in self._margins]),
+            unknowns.rows([m.condition for m in self._margins]),
+        )
+        return _Rows(
+            *(sparse.vstack(pair, format="csr") for pair in zip(own, (events, conditions, conditions), strict=True))
+        )
 
     def _fit(self) -> None:
         """Where no solution gives the shares, let each lie between its own value and that of the nearest solution.
@@ -147,8 +193,8 @@ class Program:
         elastic = sparse.hstack([equal, slack, -slack])
         solved = self._solve(np.append(nothing, prices / prices.max()), np.append(mass, 0 * prices), elastic)
         nearest, gaps = np.split(solved.x, [len(mass)])
-        conditions = unknowns.conditions @ nearest
-        fitted = np.divide(unknowns.events @ nearest, conditions, out=share.copy(), where=conditions > 0)
+        conditions = self._rows.conditions @ nearest
+        fitted = np.divide(self._rows.events @ nearest, conditions, out=share.copy(), where=conditions > 0)
         self.moved, self._equal = bool(gaps.max() > _ROUNDING), unknowns.agreements
         if self.moved and ((fitted < low) | (fitted > high)).any():
             self._allow(low, high)
@@ -160,7 +206,7 @@ class Program:
         self._at_most = sparse.vstack([self._excess(high), -self._excess(low)], format="csr")
 
     def _excess(self, shares: Array) -> Any:
-        return self._unknowns.events - sparse.diags_array(shares) @ self._unknowns.conditions
+        return self._rows.events - sparse.diags_array(shares) @ self._rows.conditions
 
     def _solve(self, objective: Array, unit: Array, equal: Any, expected: Sequence[int] = (_OPTIMAL,)) -> Any:
         sides = np.append(np.zeros(equal.shape[0]), 1)
@@ -181,15 +227,20 @@ class HalfProgram(Program):
     Those give a valid bound at any other shares too (Ji, Lei and Spector, 2023), also where this half has no solution.
     """
 
-    def __init__(self, whole: Program, tally: Tally, shared: Mask) -> None:
+    def __init__(self, whole: Program, half: Observations, tally: Tally, shared: Mask) -> None:
         """`shared` marks the shares whose conditions have rows in both halves."""
         vars(self).update(vars(whole))
         self._whole, self._tally, self._solutions, self._equal, self._at_most = whole, tally, {}, None, None
+        if self._margins:  # whose coefficients come from this half too
+            self._margins = [whole.restrictions.margin(half, each.term, each.cell) for each in self._margins]
+            vars(self).pop("_rows", None)
         self._closed |= self._has_manski_bounds and whole.cost > _SLOW_PROGRAM
         self._solvable, self.moved = not whole.moved, False
         # The other half cannot check a choice between rival conditions for which it has no rows.
-        self._usable = shared[self.constraints.places] | ~self.constraints.rivals
-        self._ratios = self.constraints.ratios(tally.values[self.constraints.places]) * self._usable
+        self._usable = np.pad(
+            shared[self.constraints.places] | ~self.constraints.rivals, (0, len(self._margins)), constant_values=True
+        )
+        self._ratios = self._ratios_in(tally) * self._usable
 
     @cached_property
     def _unknowns(self) -> Unknowns:
@@ -199,14 +250,14 @@ class HalfProgram(Program):
         return super()._binding() if self._usable.all() else sparse.diags_array(self._usable * 1.0) @ super()._binding()
 
     def _number(self, solution: _Solution, objective: Polynomial, divisor: Polynomial) -> float:
-        value, masses, slopes = solution
+        value, masses, slopes, pulls = solution
         if not masses:
             return value
         places = self.constraints.places
-        slopes = self.constraints.by_shares(slopes * self._usable, self._tally.values[places])
+        slopes = self.constraints.by_shares(slopes * self._usable[: len(places)], self._tally.values[places])
         parts = [(coefficient, masses[key]) for key, coefficient in objective.items()]
         parts += [(coefficient, -value * masses.get(key, 1.0)) for key, coefficient in divisor.items()]
-        return Traced(value, parts, Origin(self._tally, places, slopes))
+        return Traced(value, [*parts, *pulls], Origin(self._tally, places, slopes))
 
     def _optimum(self, objective: Array, unit: Array) -> Any:
         equal = self._equalities()

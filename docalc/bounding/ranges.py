@@ -14,10 +14,12 @@ from docalc.bounding.observations import HalfObservations, Observations
 from docalc.bounding.program import FALSE_ALARMS, Contradiction, HalfProgram, Program
 from docalc.bounding.projections import Projection
 from docalc.bounding.responses import ONE, Conjunction, Polynomial, Scope, TooLarge, combination, scope
+from docalc.bounding.restrictions import Restrictions
 from docalc.bounding.shares import Tally
 from docalc.data.labels import match_state
 from docalc.errors import DocalcError, listing
 from docalc.estimation.discrete.samples import Samples
+from docalc.kernel.assumptions import Monotonicity
 from docalc.kernel.binding import map_events
 from docalc.kernel.bits import Nodes
 from docalc.kernel.graph import Admg
@@ -38,6 +40,7 @@ from docalc.kernel.terms import (
 )
 from docalc.kernel.worlds import subscripted
 from docalc.numeric.table import state_index
+from docalc.search.assumptions import premises
 from docalc.syntax.printer import printed
 
 QUERY_TERMS = 10_000
@@ -75,7 +78,8 @@ class Ranges:
     """`most` limits the size of each program that cannot give sharp bounds."""
 
     def __init__(self, projection: Projection, samples: Samples, most: int) -> None:
-        self._observations, self._most = Observations(projection.graph, samples), most
+        self._observations, self._most = Observations(projection.graph, samples, projection.studies), most
+        self._monotone, self._restrictions = projection.monotone, dict[Nodes, Restrictions]()
         self._admg = admg = projection.graph.admg
         self._free = {admg.mask(names) for names in projection.free}
         self._district = [admg.district(1 << node) for node in range(len(admg.names))]
@@ -87,6 +91,11 @@ class Ranges:
     @property
     def work(self) -> int:
         return sum(program.work for program in self._programs.values())
+
+    @property
+    def assumed(self) -> list[Monotonicity]:
+        """The assumptions that some program has taken in."""
+        return [each for found in self._restrictions.values() for each in found.assumed]
 
     @property
     def thin(self) -> bool:
@@ -112,7 +121,7 @@ class Ranges:
                 continue
             except Contradiction as error:
                 district = next(nodes for (nodes, _), program in self._programs.items() if program in error.args)
-                raise Contradiction(_contradiction(self._admg, district)) from None
+                raise Contradiction(_contradiction(self._admg, district, self._restrictions[district])) from None
             # Where shares have moved, the identified factors must move with them.
             self._unknown |= self._moved
             if self._unknown == before:
@@ -262,14 +271,18 @@ class Ranges:
     def _program(self, district: Nodes, asked: frozenset[Scope]) -> Program:
         if (district, asked) not in self._programs:
             data, most = self._observations, PROGRAM_SIZE if district in self._free else self._most
-            self._programs[district, asked] = Program(*data.shares(district), asked, data.sizes, most)
+            if district not in self._restrictions:
+                self._restrictions[district] = Restrictions(data, self._monotone, district, self._unknown)
+            self._programs[district, asked] = Program(data, district, asked, self._restrictions[district], most)
         return self._programs[district, asked]
 
     def _is_sharp(self, programs: Mapping[Nodes, Program]) -> bool:
         one_cause = self._free.issuperset(programs)
+        complete = all(program.restrictions.complete for program in programs.values())
         obstacles = {
             "the query depends on the unknown responses of several districts": len(programs) > 1,
             "the confounded variables are treated as if one latent cause acted on them all": not one_cause,
+            "an assumption or a source that ties several districts together was not used in full": not complete,
             "the exact program is too large, so a looser one stands in": not all(p.exact for p in programs.values()),
             "the data fit the graph only within sampling error": any(p.moved for p in programs.values()),
         }
@@ -289,7 +302,9 @@ class HalfRanges(Ranges):
         if (district, asked) not in self._programs:
             whole, rows = self._whole._program(district, asked), self._whole._observations.shares(district)[1].rows
             shared = np.all([Tally(half, rows).totals > 0 for half in self._halves], axis=0)
-            self._programs[district, asked] = HalfProgram(whole, Tally(self._observations.samples, rows), shared)
+            self._programs[district, asked] = HalfProgram(
+                whole, data := self._observations, Tally(data.samples, rows), shared
+            )
         return self._programs[district, asked]
 
 
@@ -342,7 +357,16 @@ def _quotient(left: Range, right: Range) -> Range:
     return _product(left, Range(low, high))
 
 
-def _contradiction(graph: Admg, district: Nodes) -> str:
+def _contradiction(graph: Admg, district: Nodes, more: Restrictions) -> str:
+    if more.conjunctions:
+        suspects = ["the direction of each assumption"] * bool(more.assumed)
+        suspects += ["whether the sources are of one population"] * bool(more.margins)
+        stated = "".join(f" {sentence}" for sentence in premises(more.assumed))
+        return (
+            f"The data contradict the graph{' or the assumptions' * bool(stated)}: no model gives what they show of "
+            f"{listing(graph.named(district))}, even allowing for sampling error (p < {FALSE_ALARMS}).{stated} "
+            f"Check {listing(suspects)}, and look for a missing edge."
+        )
     parents = graph.named(graph.parents_of(district) & ~district)
     given = f" given {listing(parents)}" if parents else ""
     return (

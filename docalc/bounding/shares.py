@@ -1,15 +1,36 @@
 """The conditional probabilities that constrain the responses of one district."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from docalc.bounding.responses import ONE, Conjunction, Polynomial, Response, Scope
-from docalc.estimation.discrete.samples import Samples
+from docalc.estimation.discrete.samples import Sample, Samples
 from docalc.kernel.terms import Term
 from docalc.numeric.table import Array, Codes, Mask
+
+# Weights that sum to 1 come with no sample size. They are probabilities, exact but for rounding.
+_ROWS_BEHIND_PROBABILITIES = 1e6
+
+
+def are_probabilities(sample: Sample) -> bool:
+    return sample.design.simple and len(sample.counts) > 1 and bool(abs(sample.counts.sum() - 1) < 0.02)
+
+
+def worth(sample: Sample) -> float:
+    """That of a count of 1, in independent observations."""
+    size = _ROWS_BEHIND_PROBABILITIES if are_probabilities(sample) else sample.design.effective_size
+    return float(size / (sample.counts.sum() or 1))
+
+
+def sample_of(samples: Samples, term: Term) -> Sample:
+    return samples.samples[samples.origins.get(term, 0)]
+
+
+def _joined(arrays: Iterable[Array]) -> Array:
+    return np.concatenate([np.zeros(0), *arrays])
 
 
 class Share(NamedTuple):
@@ -22,12 +43,12 @@ class Share(NamedTuple):
 class Tally:
     """The numbers of a district's shares. They are the cells in some `rows` of each term's table, in order."""
 
-    def __init__(self, samples: Samples, rows: dict[Term, Codes], worth: float = 1) -> None:
-        self.worth = worth  # of a count of 1, in independent observations
-        self.rows, self._tables = rows, {term: samples.samples[0].table(term) for term in rows}
-        counts = [table.counts[rows[term]] for term, table in self._tables.items()]
-        self.hits = np.concatenate([each.ravel() for each in counts])
-        self.totals = np.concatenate([each.sum(axis=1).repeat(each.shape[1]) for each in counts])
+    def __init__(self, samples: Samples, rows: dict[Term, Codes]) -> None:
+        self.rows, self._tables = rows, {term: sample_of(samples, term).table(term) for term in rows}
+        counts = {term: table.counts[rows[term]] for term, table in self._tables.items()}
+        self.hits = _joined(each.ravel() for each in counts.values())
+        self.totals = _joined(each.sum(axis=1).repeat(each.shape[1]) for each in counts.values())
+        self.worth = _joined(np.full(each.size, worth(sample_of(samples, term))) for term, each in counts.items())
         self.values: Array = self.hits / np.where(self.totals > 0, self.totals, 1)
 
     def gradient(self, seed: Array) -> dict[Term, Array]:
@@ -53,9 +74,9 @@ class Constraints:
         used = {response for share in shares for response, _ in share.condition}.union(*asked)
         # A response that has one condition and no other use can be drawn last, to fit its shares.
         binding = [at for at, share in enumerate(shares) if (last := share.event[-1][0]) in used or rows[last] > 1]
-        self.places = np.array(binding or range(len(shares)))
+        self.places = np.array(binding or range(len(shares)), int)
         self.shares = [shares[at] for at in self.places]
-        self.rivals: Mask = np.array([rows[share.event[-1][0]] > 1 for share in self.shares])
+        self.rivals: Mask = np.array([rows[share.event[-1][0]] > 1 for share in self.shares], bool)
         self.anchors: list[Conjunction] = []
         self._speaking: dict[Response, list[int]] = {}  # the shares of each response, condition by condition
         numbers: dict[Conjunction, int] = {}
@@ -67,7 +88,7 @@ class Constraints:
             numbers[event] = at
             self._speaking.setdefault(event[-1][0], []).append(at)
         self._parents = np.array(parents)
-        self._levels = [np.flatnonzero(np.equal(depths, depth)) for depth in range(1, max(depths) + 1)]
+        self._levels = [np.flatnonzero(np.equal(depths, depth)) for depth in range(1, max(depths, default=0) + 1)]
 
     def ratios(self, shares: Array) -> Array:
         ratios = shares.copy()

@@ -13,9 +13,14 @@ from docalc.numeric.table import Array
 
 
 class Unknowns:
-    """With a matrix for the clusters' `agreements`, and for the `events`, `conditions` and `anchors` of the shares."""
+    """With a matrix for the `events`, `conditions` and `anchors` of the shares, and one for the `agreements`.
 
-    def __init__(self, clusters: Clusters, constraints: Constraints, sizes: Sequence[int]) -> None:
+    Those are the sums that must be 0 whatever the data: between the clusters, and of the forbidden conjunctions.
+    """
+
+    def __init__(
+        self, clusters: Clusters, constraints: Constraints, forbidden: Sequence[Conjunction], sizes: Sequence[int]
+    ) -> None:
         self._clusters, self._sizes = clusters, sizes
         self._starts = np.cumsum([0, *(cells(each, sizes) for each in clusters.scopes)])
         self._axes = [sorted(each) for each in clusters.scopes]
@@ -24,7 +29,7 @@ class Unknowns:
             for axes, start, end in zip(self._axes, self._starts, self._starts[1:], strict=False)
         ]
         self._cells: dict[Conjunction, Any] = {}
-        self.agreements = self._agreeing()
+        self.agreements = sparse.vstack([self._agreeing(), self._matrix([*map(self.cells, forbidden)])], format="csr")
         self.events = self._matrix([self.cells(share.event) for share in constraints.shares])
         self.conditions = self._matrix([self.cells(share.condition) for share in constraints.shares])
         self.anchors = self._matrix([*map(self.cells, constraints.anchors)])
@@ -42,6 +47,16 @@ class Unknowns:
         for conjunction, coefficient in polynomial.items():
             vector[self.cells(conjunction)] += float(coefficient)
         return vector
+
+    def rows(self, polynomials: Sequence[Polynomial]) -> Any:
+        """A sparse matrix with the vector of each."""
+        keys = [key for each in polynomials for key in each]
+        weights, ends = (
+            [float(w) for each in polynomials for w in each.values()],
+            np.cumsum([0, *map(len, polynomials)]),
+        )
+        mixing = sparse.csr_array((weights, np.arange(len(keys)), ends), shape=(len(polynomials), len(keys)))
+        return mixing @ self._matrix([*map(self.cells, keys)])
 
     def _matrix(self, rows: Sequence[Any]) -> Any:
         """A matrix with ones in the given columns of each row."""

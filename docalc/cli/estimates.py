@@ -11,12 +11,24 @@ from docalc.cli.answers import Exit, show
 from docalc.estimation.plots import write_plot
 from docalc.graph.graph import Graph
 
+_data_sets = options.together(
+    options.data_option(multiple=True, help=f"{options.DATA} With --source, one for each, in the same order."),
+    options.repeated(
+        "--weights", "COLUMN", f'{options.WEIGHTS} One for all files, or one each, with "" for none.', "-w"
+    ),
+)
+
+
+def _paired(data: tuple[str, ...], weights: tuple[str, ...]) -> tuple[Any, Any]:
+    """The files and their weights, as the functions take them."""
+    columns = [name or None for name in weights] or [None]
+    return data if data[1:] else data[0], columns if columns[1:] else columns[0]
+
 
 @click.command()
 @click.argument("query")
 @options.graph_option()
-@options.data_option(multiple=True, help=f"{options.DATA} With --source, one for each, in the same order.")
-@options.repeated("--weights", "COLUMN", f'{options.WEIGHTS} One for all files, or one each, with "" for none.', "-w")
+@_data_sets
 @options.source_options
 @options.assume_option
 @options.reading_options
@@ -47,8 +59,7 @@ def estimate(
     docalc estimate "P(success=yes | do(treatment))" --weights patients \\
         --graph examples/kidney-stones.dagitty --data examples/kidney-stones.csv
     """
-    columns = [name or None for name in weights] or [None]
-    result = dc.estimate(query, graph, data if data[1:] else data[0], columns if columns[1:] else columns[0], **given)
+    result = dc.estimate(query, graph, *_paired(data, weights), **given)
     checks: dict[str, Any] = {"diagnostics": result.diagnostics()} if diagnostics else {}
     if sensitivity or benchmarks or null is not None:
         checks["sensitivity"] = result.sensitivity(benchmarks or None, null)
@@ -64,12 +75,17 @@ def estimate(
 @click.command()
 @click.argument("query")
 @options.graph_option()
-@options.data_option()
-@options.table_options
+@_data_sets
+@options.sources_option
+@options.assume_option
+@options.reading_options
+@options.continuous_option
 @options.level_option
 @options.seed_option
 @options.format_option()
-def bounds(query: str, graph: Graph | str, data: str, form: str, **given: Any) -> None:
+def bounds(
+    query: str, graph: Graph | str, data: tuple[str, ...], weights: tuple[str, ...], form: str, **given: Any
+) -> None:
     """Bound a query that has no formula, from discrete data.
 
     The exit status is 1 if the data contradict the graph.
@@ -78,7 +94,7 @@ def bounds(query: str, graph: Graph | str, data: str, form: str, **given: Any) -
     docalc bounds "P(survived=1 | do(treated))" --weights children \\
         --graph examples/vitamin-a.dagitty --data examples/vitamin-a.csv
     """
-    result = dc.bounds(query, graph, data, **given)
+    result = dc.bounds(query, graph, *_paired(data, weights), **given)
     show(result, form)
     if result.contradiction:
         sys.exit(Exit.NO)

@@ -165,14 +165,15 @@ def _indicators(_context: object, _option: object, pairs: tuple[str, ...]) -> di
     return {name.strip(): flag.strip() for name, _, flag in (pair.partition("=") for pair in pairs)} or None
 
 
+sources_option = repeated(
+    "--source",
+    "TERM",
+    'A distribution at hand, such as "P(X,Y|do(Z))". By default, the observed joint.',
+    "sources",
+    callback=lambda _context, _option, terms: list(terms) or None,
+)
 # These two are passed as `sources` and `missing`, in the form that `identify` takes.
 source_options = together(
-    repeated(
-        "--source",
-        "TERM",
-        'A distribution at hand, such as "P(X,Y|do(Z))". By default, the observed joint.',
-        "sources",
-        callback=lambda _context, _option, terms: list(terms) or None,
-    ),
+    sources_option,
     repeated("--missing", "X=R_X", "A variable that is seen only where its indicator is 1.", callback=_indicators),
 )

@@ -97,6 +97,17 @@ def estimate(
     0.8325
     """
     options = Options(level, bootstrap, seed, method, outcome_model, treatment_model, overlap, folds, repeats)
+    tables = data_sets(data, weights, sources, declared)
+    graph = as_graph(graph, cyclic=True, ancestral=True)
+    problem = read_problem(query, graph, sources, missing, labels_in(graph, *tables), assume)
+    table = cache(lambda: open_data(tables[0], sorted(problem.query.variables()), problem.graph))
+    return estimate_answer(
+        solve(problem, None if problem.sources else lambda name: table().states(name)), tables, options
+    )
+
+
+def data_sets(data: object, weights: object, sources: object, declared: Declared) -> list[Data]:
+    """One Data for each source, or one alone."""
     listed = list(data) if isinstance(data, list | tuple) else [data]
     columns: Sequence[Any] = weights if isinstance(weights, list | tuple) else [weights] * len(listed)
     if sources is None and (len(listed), len(columns)) != (1, 1):
@@ -107,13 +118,7 @@ def estimate(
     if len(columns) != len(listed):
         raise DocalcError("weights names one column for all the data sets, or one for each, with None for no counts.")
     common = Data(None, **declared)
-    tables = [replace(common, source=table, weights=column) for table, column in zip(listed, columns, strict=True)]
-    graph = as_graph(graph, cyclic=True, ancestral=True)
-    problem = read_problem(query, graph, sources, missing, labels_in(graph, *tables), assume)
-    table = cache(lambda: open_data(tables[0], sorted(problem.query.variables()), problem.graph))
-    return estimate_answer(
-        solve(problem, None if problem.sources else lambda name: table().states(name)), tables, options
-    )
+    return [replace(common, source=table, weights=column) for table, column in zip(listed, columns, strict=True)]
 
 
 def estimate_answer(answer: Answer, data: Sequence[Data], options: Options, chances: Chances | None = None) -> Estimate:
