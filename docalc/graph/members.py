@@ -41,6 +41,7 @@ def find_member(graph: MixedGraph) -> Edges:
         raise DocalcError(
             f"In a {kind}, {listing(lines)} means selection bias, under which docalc can only read, write and draw it."
             " Give a causal diagram with a node marked selected, or write @-@ for an edge of unknown direction."
+            " FCI also finds such edges where its tests miss a collider, which tiers or another alpha may mend."
         )
     pag, faults = close(Pag.of([*graph.nodes], graph.edges)), []
     for mag in orientations(pag):

@@ -41,7 +41,7 @@ def replayed(problem: Problem[Graph], evidence: Evidence, gave_up: Sequence[str]
                 () if formula else refusals,
                 written=saved.chains,
                 member=saved.member,
-                diagram=saved.diagram,
+                diagram=saved.diagram if assumed else None,
             )
         )
     answer = Answer(problem, cases, *evidence[1:], caveats=assumed or caveats(problem.graph, problems[0].graph.nodes))

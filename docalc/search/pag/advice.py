@@ -13,7 +13,7 @@ from docalc.search.answer import Answer
 from docalc.search.pag.derive import plan_in_class
 from docalc.syntax.grammars import quote
 
-_EFFORT = 3_000  # changes tried, times the number of nodes
+_EFFORT = 6_000  # changes tried, times the size of the graph
 _SHOWN = 3
 
 Mark = tuple[int, int, int]  # a node, the other end of its edge, and the mark at the node
@@ -50,7 +50,7 @@ def settling_marks(answer: Answer) -> Iterator[str]:
         ]
         return f"It is enough to know {listing(edges)}."
 
-    tries = max(_EFFORT // len(names), 6)
+    tries = max(_EFFORT // (len(names) + sum(map(len, graph.edges.values()))), 2)
     singles = islice(([(a, b, mark)] for mark in (HEAD, TAIL) for a, b in circles), tries)
     found: list[list[Mark]] = []
     for marks in singles:

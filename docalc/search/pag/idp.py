@@ -136,6 +136,18 @@ class Idp:
             self._marginals[term.y, t] = self.shortcut(term) or (yield self.factorise(term, t, levels))
         return self._marginals[term.y, t]
 
+    def borrowed(self, term: Effect, plan: Plan) -> Recursion[Plan]:
+        """A plan that was made for one diagram, if the rules of the class allow each of its steps."""
+        if not plan.parts:
+            if observed := self.observed(term):
+                return observed
+            raise Stuck
+        parts = []
+        for part in plan.parts:
+            parts.append(Part(part.term, (yield self.borrowed(*part))))
+        touched = self._touched(term)
+        return self._reached(term, with_parts(plan, parts), Effect(term.y, term.x & touched, term.w & touched))
+
     def shortcut(self, term: Effect) -> Plan | None:
         return self.observed(term) or self.adjusted(term)
 
