@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from docalc.errors import DocalcError
+from docalc.estimation.fitted.basis import Values
 from docalc.estimation.fitted.functions import ZERO_DIVISOR, Functions, Model, Points, at
 from docalc.estimation.fitted.nodes import Argument, DensityRatio, Linear, Monomial, Node, Regression, Total
 from docalc.estimation.fitted.overlap import FEWEST_TREATED, TOLERATED, Overlap
@@ -25,6 +26,7 @@ from docalc.kernel.terms import Symbol
 from docalc.numeric.table import Array, Mask
 
 FEWEST_ROWS = 10
+_FEW_ROWS = 20_000  # with more, the noise of a model is small beside that of the residuals
 _DRAWS = 3  # for a mean over independent pairs
 
 
@@ -93,6 +95,7 @@ class Debiasing:
     def _one_step(self, root: Node) -> Scored:
         rows, value = self._rows, float(self._functions.value(root, {}))
         scores, representer, unseen = np.zeros(len(rows.weights)), np.zeros(len(rows.weights)), 0.0
+        noise = np.zeros(len(scores))  # which moves the estimate, and is in it already
         plug_in = self._options.resamples and self._options.method == STANDARDISATION
         if not plug_in or self._overlap:
             self._send(root, Use({}, np.ones(len(scores)), {}, frozenset()))
@@ -103,8 +106,9 @@ class Debiasing:
             if isinstance(model, DensityRatio):
                 scores += self._ratio_scores(model, uses)
                 continue
-            weights, residuals = self._descend(model, uses)
+            weights, residuals, through_model = self._descend(model, uses)
             scores += weights * residuals
+            noise += through_model * residuals
             if model.certain:  # Wilson's margin
                 unseen += float(2 * rows.mean(weights) / (rows.weights @ model.members + 4)) ** 2
             if model.node.innermost and any(symbol.variable in self._outcomes for symbol in model.node.summed):
@@ -117,7 +121,7 @@ class Debiasing:
         value += 0 if plug_in else rows.mean(scores)
         if isinstance(root, Regression):
             value = self._within_range(root, value)
-        return Scored(value, scores - rows.mean(scores), representer, unseen)
+        return Scored(value, scores + noise - rows.mean(scores + noise), representer, unseen)
 
     def _within_range(self, node: Regression, value: float) -> float:
         """A correction can carry a mean that is near an end of its range past that end."""
@@ -163,9 +167,9 @@ class Debiasing:
     def _mass(self, use: Use) -> Array:
         return use.weights * self._rows.matching(use.among)
 
-    def _descend(self, model: Model, uses: Sequence[Use]) -> tuple[Array, Array]:
-        """Hand the uses on to the regression's body. It returns the representer and the residuals."""
-        rows, node = self._rows, model.node
+    def _descend(self, model: Model, uses: Sequence[Use]) -> tuple[Array, Array, Array | float]:
+        """Hand the uses on to the regression's body. It returns the representer, the residuals and `_through_model`."""
+        rows, node, smooth = self._rows, model.node, self._functions.learner.smooth
         states = {name: value for name, value in node.fixed.items() if name in rows.states}
         if self._overlap:
             self._check_rows(model, states, self._overlap)
@@ -179,16 +183,14 @@ class Debiasing:
         down = [Use(model.inside, weights, states, frozenset(names))] if len(left) < len(uses) else []
         if (model.members != rows.matching(states)).any() and down:
             down = [Use(model.inside, weights * model.members, {}, None)]
-        if model.grouped:
+        if model.grouped and down:
             # Weights that balance the groups leave the covariates off balance, which the basis then makes up for.
-            down, left = [Use(model.inside, weights, {}, None)], list(uses)
+            weights += smooth(model.task).representer(self._points(model, uses, weights))
+            down, left = [Use(model.inside, weights, {}, None)], []
         if left and self._options.method == WEIGHTING:
             raise DocalcError(f'The method "{WEIGHTING}" does not apply to this formula. Use "{DOUBLY_ROBUST}".')
         if left:
-            points = [(at(model.arguments, use.points), rows.weights * self._mass(use)) for use in left]
-            points += [(model.task.columns, -rows.weights * weights)] * model.grouped
-            found = self._functions.learner.smooth(model.task).representer(points)
-            down.append(Use(model.inside, found, {}, None))
+            down.append(Use(model.inside, smooth(model.task).representer(self._points(model, left)), {}, None))
         representer = sum(map(self._mass, down), np.zeros(len(weights))) * model.tilt
         residuals = np.where(model.domain, model.task.target - model.predict(model.task.columns), 0)
         residuals = residuals if model.predictor else residuals * model.members
@@ -199,7 +201,26 @@ class Debiasing:
         if node.innermost and (total := rows.mean(abs(representer))):
             listed = [float(model.inside[symbol]) for symbol in self._functions.listed(node)]
             self.centres[node, *listed] = rows.mean(abs(representer) * model.task.target) / total
-        return representer, residuals
+        return representer, residuals, 0.0 if left or model.grouped else self._through_model(model, uses, representer)
+
+    def _through_model(self, model: Model, uses: Sequence[Use], weights: Array) -> Array | float:
+        """How far each row's target also moves the estimate through the built-in model, for the variance.
+
+        That is near 0 if the propensities are right. Otherwise their weights leave the model's features off balance.
+        """
+        options, serves = self._options, model.predictor and model.node.innermost and model.task.treatments
+        if not serves or options.method != DOUBLY_ROBUST or options.passes_models or len(weights) > _FEW_ROWS:
+            return 0.0
+        points = self._points(model, uses, weights)
+        # A prediction that is held at a limit does not move.
+        free = [(values, mass * ~np.isin(model.predict(values), model.limits)) for values, mass in points]
+        return self._functions.learner.smooth(model.task).representer(free, whole=False)
+
+    def _points(self, model: Model, uses: Sequence[Use], less: Array | None = None) -> list[tuple[Values, Array]]:
+        """Where the model is used and how much, `less` some weights on its own rows."""
+        counts = self._rows.weights
+        points = [(at(model.arguments, use.points), counts * self._mass(use)) for use in uses]
+        return points if less is None else [*points, (model.task.columns, -counts * less)]
 
     def _check_rows(self, model: Model, states: Setting, overlap: Overlap) -> None:
         rows, treatments = self._rows, self._functions.treatments

@@ -59,11 +59,12 @@ class Model:
     tilt: Array | float
     grouped: bool  # whether it has the means of small groups among its columns
     predictor: Predictor | None = None
+    limits: tuple[float, float] = -np.inf, np.inf  # of its predictions
     constant: float = 0.0
     certain: bool = False  # whether it is the chance of an event that all the members show, or none
 
     def predict(self, values: Values) -> Array:
-        return self.predictor(values) if self.predictor else np.asarray(self.constant)
+        return self.predictor(values).clip(*self.limits) if self.predictor else np.asarray(self.constant)
 
 
 def at(arguments: Sequence[Argument], points: Points) -> Values:
@@ -217,7 +218,11 @@ class Functions:
             # A model of one arm alone would guess wildly at the level of a group that lacks that arm.
             if robust and passed is None and pooled and node.innermost and not grouped:
                 predict = self._stacked(model, pooled, predict)
-            model.predictor = self._bounded(task, predict)
+            if self.options.overlap != EXTRAPOLATE and not self.options.resamples:
+                # A row with a wild covariate gets a wild prediction from models that never saw it.
+                low, high = task.read.min(), task.read.max()
+                model.limits = 1.5 * low - high / 2, 1.5 * high - low / 2
+            model.predictor = predict
         return model
 
     def _stacked(self, model: Model, arm: Sequence[Fixed], pooled: Predictor) -> Predictor:
@@ -251,13 +256,6 @@ class Functions:
             return None
         innermost_only = isinstance(model, tuple) or scikit.is_classifier(model)
         return None if innermost_only and not node.innermost else model
-
-    def _bounded(self, task: Task, predict: Predictor) -> Predictor:
-        """A row with a wild covariate gets a wild prediction from models that never saw it."""
-        if self.options.overlap == EXTRAPOLATE or self.options.resamples:
-            return predict
-        low, high = task.read.min(), task.read.max()
-        return lambda values: predict(values).clip(1.5 * low - high / 2, 1.5 * high - low / 2)
 
     def predictor(self, task: Task, model: Any = None, undersmoothed: bool = False) -> Predictor:
         key = self.learner.key(task), id(model), undersmoothed and not is_event(task.read)

@@ -1,7 +1,6 @@
 """The built-in model."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
@@ -31,6 +30,7 @@ class Smooth:
 
     def __init__(self, basis: Basis, columns: Values, target: Array, weights: Array, grams: Grams) -> None:
         self.basis, self._columns, self._weights, self._grams = basis, columns, weights, grams
+        self._factors: dict[bool, Array] = {}
         self._everyone, read = np.arange(len(target)), np.flatnonzero(weights)
         self.training, self._pilot = (_thinned(read, most) for most in (_TRAINING_ROWS, _PILOT_ROWS))
         self._total = float(weights[self.training].sum())
@@ -153,7 +153,7 @@ class Smooth:
         only so many rows are predicted.
         """
         size, count = len(self._beta), int(folds.max()) + 1
-        penalties = self._spread_out(self._penalties) / (_UNDERSMOOTHING if undersmoothed and not self._logistic else 1)
+        penalties = self._lightened(undersmoothed)
         order = self.training[np.argsort(folds[self.training], kind="stable")]
         grams, scores = np.zeros((count, size, size)), np.zeros((count, size))
         for rows, features, linear in self._parts(order):
@@ -178,40 +178,50 @@ class Smooth:
 
         return predict
 
-    def representer(self, uses: Iterable[tuple[Values, Array]], folds: Index | None = None) -> Array:
+    def representer(
+        self, uses: Iterable[tuple[Values, Array]], folds: Index | None = None, whole: bool = True
+    ) -> Array:
         """How each row's target moves a weighted sum of predictions, for each unit of the row's weight.
 
-        This is the Riesz representer in the basis. With `folds`, a row's own fold is left out of that sum.
+        This is the Riesz representer in the basis. With `folds`, a row's own fold is left out of that sum. The
+        `whole` basis has light penalties on all blocks, since a faint bend that drops out of the fit must still be
+        corrected for. Otherwise the basis is that of the fit.
         """
+        blocks = self._all if whole else self._blocks
+        penalties = (self._penalties / _UNDERSMOOTHING).clip(max=3 * np.sqrt(self._total))
+        penalties = self._spread_out(penalties, blocks) if whole else self._lightened(True)
         folds = np.zeros(len(self._everyone), np.intp) if folds is None else folds
         count = int(folds.max()) + 1
-        gradients = np.zeros((self.basis.widths.sum(), count))
+        gradients = np.zeros((len(penalties), count))
         for values, factors in uses:
             if not len(chosen := np.flatnonzero(factors)):
                 continue
             slopes = factors[chosen] * (self._fitted(values, chosen)[1] if self._logistic else 1)
-            for part, features in self.basis.chunks(values, chosen, self._all):
+            for part, features in self.basis.chunks(values, chosen, blocks):
                 gradients += features @ (np.eye(count)[folds[chosen[part]]] * slopes[part, None])
         if count > 1:
             gradients = (gradients.sum(1, keepdims=True) - gradients) * count / (count - 1)
-        directions, read = dpotrs(self._whole_factor, gradients)[0].T, np.flatnonzero(self._weights)
+        if whole not in self._factors:
+            self._factors[whole] = _factor(self._gram(blocks), penalties)
+        directions, read = dpotrs(self._factors[whole], gradients)[0].T, np.flatnonzero(self._weights)
         found = np.zeros(len(folds))
-        for part, features in self.basis.chunks(self._columns, read, self._all):
+        for part, features in self.basis.chunks(self._columns, read, blocks):
             found[read[part]] = np.choose(folds[read[part]], directions @ features)
         return found
 
-    @cached_property
-    def _whole_factor(self) -> Array:
-        """With light penalties on all blocks: a faint bend that drops out of the fit must still be corrected for."""
+    def _gram(self, blocks: Index) -> Array:
+        """The loss's second derivative over all the rows, in the features of these blocks."""
         chosen = self.training
         if not self._logistic and len(chosen) == len(self._pilot):
-            gram = self._grams[self.basis]
-        else:
-            roots = np.sqrt(self._weights[chosen] * self._fitted(self._columns, chosen)[1])
-            rooted = (features * roots[part] for part, features in self.basis.chunks(self._columns, chosen, self._all))
-            gram = sum(each @ each.T for each in rooted) * self._weights.sum() / self._total
-        penalties = (self._penalties / _UNDERSMOOTHING).clip(max=3 * np.sqrt(self._total))
-        return _factor(gram, self._spread_out(penalties, self._all))
+            kept = np.isin(self._all, blocks).repeat(self.basis.widths)
+            return self._grams[self.basis][np.ix_(kept, kept)]
+        roots = np.sqrt(self._weights[chosen] * self._fitted(self._columns, chosen)[1])
+        rooted = (features * roots[part] for part, features in self.basis.chunks(self._columns, chosen, blocks))
+        return np.asarray(sum(each @ each.T for each in rooted) * self._weights.sum() / self._total)
+
+    def _lightened(self, undersmoothed: bool) -> Array:
+        """The penalty of each feature that is in use."""
+        return self._spread_out(self._penalties) / (_UNDERSMOOTHING if undersmoothed and not self._logistic else 1)
 
 
 def is_event(target: Array) -> bool:
