@@ -239,7 +239,9 @@ class Functions:
         usual = pooled(task.columns)[model.members]
         errors, shift = task.target[model.members] - usual, alone(columns)[model.members] - usual
         weighted = weights[model.members] * shift
-        share = np.clip(weighted @ errors / (weighted @ shift or 1), 0, 1)
+        # The arm's own model has fewer rows and so more bias. It gets the least share that is within noise of the best.
+        doubt = np.sqrt((weighted * shift) @ errors**2)
+        share = np.clip((weighted @ errors - doubt) / (weighted @ shift or 1), 0, 1)
 
         def predict(values: Values) -> Array:
             inside = prod(np.equal(values[model.arguments.index(each)], each.value) for each in arm)
