@@ -34,6 +34,7 @@ def _paired(data: tuple[str, ...], weights: tuple[str, ...]) -> tuple[Any, Any]:
 @options.reading_options
 @options.continuous_option
 @options.interval_options
+@click.option("--survival", is_flag=True, help="Give the curve: the query up to each of its outcomes in turn.")
 @click.option("--plot", metavar="FILE.svg", help="Also draw the estimate with its interval.")
 @click.option("--diagnostics", is_flag=True, help="Add overlap, balance, effective sample size and extreme weights.")
 @click.option("--sensitivity", is_flag=True, help="Add how strong an omitted confounder must be to explain the effect.")

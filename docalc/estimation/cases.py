@@ -1,6 +1,6 @@
 """One estimate for an answer that has several cases: the cells of a table, or the possibilities of a pattern."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import nan
 
@@ -17,14 +17,26 @@ from docalc.search.answer import Answer, condition, lines
 
 def combined(answer: Answer, outcomes: Sequence[Estimate | DocalcError]) -> Estimate:
     """The first axes of each table list the cases. One for which the data give no estimate has NaN, and a note."""
-    results = [each for each in outcomes if isinstance(each, Estimate)]
-    widest = max(results, key=lambda result: len(result.cells()))
-    own, axis = dict(states_of(widest.value)), "If"
-    while axis in own:
+    results, axis = [each for each in outcomes if isinstance(each, Estimate)], "If"
+    while any(axis in result.axes for result in results):
         axis += "_"
     cells = {axis_name(symbol): tuple(labels) for symbol, labels in answer.problem.cells.items()}
-    states = (cells or {axis: tuple(map(condition, answer.orientations))}) | own
-    rows = []
+    return replace(
+        stacked(outcomes, cells or {axis: tuple(map(condition, answer.orientations))}),
+        query=Expression(answer.problem.query),
+        formula=Expression(answer.problem.query),
+        method=("; " if cells else "; or ").join(dict.fromkeys(result.method for result in results)),
+        notes=tuple(dict.fromkeys(_notes(answer, outcomes))),
+        possibilities=() if cells else possibilities(answer, outcomes),
+        deciding=answer.deciding,
+    )
+
+
+def stacked(outcomes: Sequence[Estimate | DocalcError], axes: Mapping[str, tuple[str, ...]]) -> Estimate:
+    """The numbers in one table, whose first `axes` list the outcomes. It says of the rows what holds for them all."""
+    results = [each for each in outcomes if isinstance(each, Estimate)]
+    widest = max(results, key=lambda result: len(result.cells()))
+    states, rows = {**axes, **states_of(widest.value)}, []
     for each in outcomes:
         known = {labels: numbers for labels, *numbers in each.cells()} if isinstance(each, Estimate) else {}
         places = [widest.axes.index(name) for name in each.axes] if isinstance(each, Estimate) else []
@@ -36,17 +48,12 @@ def combined(answer: Answer, outcomes: Sequence[Estimate | DocalcError]) -> Esti
     thinnest = sorted({cell for result in results for cell in result.thinnest}, key=lambda cell: cell[::-1])
     return replace(
         min(results, key=lambda result: result.rows),
-        query=Expression(answer.problem.query),
-        formula=Expression(answer.problem.query),
         value=value,
         interval=(low, high),
         standard_error=error,
-        method=("; " if cells else "; or ").join(dict.fromkeys(result.method for result in results)),
+        method=results[-1].method,
         continuous=tuple(dict.fromkeys(name for result in results for name in result.continuous)),
         thinnest=tuple(thinnest[:3]),
-        notes=tuple(dict.fromkeys(_notes(answer, outcomes))),
-        possibilities=() if cells else possibilities(answer, outcomes),
-        deciding=answer.deciding,
         evidence=None,
         proof=None,
     )

@@ -16,12 +16,14 @@ from docalc.data.labels import BLANK
 from docalc.data.opening import labels_in, open_data
 from docalc.errors import DocalcError
 from docalc.estimation.cases import combined, possibilities
+from docalc.estimation.conditions import require_occurring
 from docalc.estimation.discrete.multisource import open_sources, source_samples
 from docalc.estimation.discrete.plug_in import estimate_discrete
 from docalc.estimation.discrete.samples import one_sample
-from docalc.estimation.options import Options
+from docalc.estimation.options import EXTRAPOLATE, Options
 from docalc.estimation.restated import estimate_restated
 from docalc.estimation.result import Estimate
+from docalc.estimation.survival import survival_curve
 from docalc.expression import ExpressionLike
 from docalc.graph.graph import Graph, GraphLike, as_graph
 from docalc.kernel.terms import Expr, Term
@@ -66,6 +68,7 @@ def estimate(
     overlap: str | None = None,
     folds: int | None = None,
     repeats: int | None = None,
+    survival: bool = False,
     **declared: Unpack[Declared],
 ) -> Estimate:
     """Identify the query in the graph, and work out its value and interval from the data.
@@ -90,6 +93,7 @@ def estimate(
             model. By default that is an error.
         folds, repeats: The folds of cross-fitting, and how often the rows are split into them. By default both depend
             on the size of the work. With `folds` alone there is one split.
+        survival: For a query such as "P(Y1=0, Y2=0 | do(X))", give the curve: its value up to each outcome in turn.
         **declared: The other keywords of `Data`, such as `weight_type`, `cluster` and `drop_missing`.
 
     >>> stones = "examples/kidney-stones.dagitty", "examples/kidney-stones.csv"
@@ -101,9 +105,12 @@ def estimate(
     graph = as_graph(graph, cyclic=True, ancestral=True)
     problem = read_problem(query, graph, sources, missing, labels_in(graph, *tables), assume)
     table = cache(lambda: open_data(tables[0], sorted(problem.query.variables()), problem.graph))
-    return estimate_answer(
-        solve(problem, None if problem.sources else lambda name: table().states(name)), tables, options
-    )
+
+    def estimator(asked: Expr) -> Estimate:
+        answer = solve(replace(problem, query=asked), None if problem.sources else lambda name: table().states(name))
+        return estimate_answer(answer, tables, options)
+
+    return survival_curve(problem.query, problem.graph, estimator) if survival else estimator(problem.query)
 
 
 def data_sets(data: object, weights: object, sources: object, declared: Declared) -> list[Data]:
@@ -171,6 +178,8 @@ def _estimate_formula(
         raise DocalcError("A formula in covariances has a value on a GaussianNetwork, and no estimate.")
     table = None if problem.sources else open_data(data[0], [], whole)
     data = data if table is None else [table.data]
+    if table and not chances:
+        require_occurring(answer.asked, formula, problem.graph, table, options.overlap == EXTRAPOLATE)
     tried = {formula}
     # The possibilities of a pattern are there to be compared, so none of them gets columns of its own.
     extra = _usable(predictors(answer), table, options) if table and answer.problem.graph is whole else []

@@ -1,6 +1,7 @@
 """A number from data, with all that it rests on."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -93,6 +94,7 @@ class Estimate(Cellwise):
         dropped: How many rows were left out for their blanks.
         continuous: The columns that were taken as continuous.
         thinnest: The formula's conditions that have the fewest rows.
+        curve: The axis along which the numbers form a curve, as over doses or periods, or else None.
         notes: What else a reader should know, in whole sentences.
         possibilities: For a pattern, the estimate in each part of its class, or None where the data give none.
         deciding: The undirected edges of a pattern on whose direction the value depends.
@@ -121,6 +123,7 @@ class Estimate(Cellwise):
     deciding: tuple[Edge, ...] = ()
     evidence: Evidence | None = field(default=None, compare=False)
     proof: Proof | None = field(default=None, compare=False)
+    curve: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "interval", Interval(*map(_plain, self.interval)))
@@ -213,6 +216,8 @@ class Estimate(Cellwise):
     def plot(self, axes: Any = None) -> Any:
         """Draw each number with its interval, and return the axes. A difference or a ratio gets a line at no effect.
 
+        A curve is drawn as a line in its band.
+
         Args:
             axes: The matplotlib axes to draw on. By default, new ones.
 
@@ -222,19 +227,41 @@ class Estimate(Cellwise):
         """
         cells = self.cells()
         limits.require(len(cells), PLOTTED_CELLS, "numbers in one plot", "Give more of the query's variables a value.")
-        axes = axes_for(axes, 6.4, 1.3 + 0.3 * len(cells))
-        labels, values, lows, highs, _ = zip(*cells, strict=True)
-        places = range(len(cells))
+        axes = axes_for(axes, 6.4, 4 if self.curve else 1.3 + 0.3 * len(cells))
+        (self._draw_curves if self.curve else self._draw_points)(axes)
+        if isinstance(self.query.expr, Difference | Ratio) and not ranges_of(self.query.expr):
+            line = axes.axhline if self.curve else axes.axvline
+            line(float(isinstance(self.query.expr, Ratio)), color="gray", linestyle=":", linewidth=1)
+        axes.set_title(str(self.query), parse_math=False, fontsize="medium", wrap=True)
+        (axes.set_ylabel if self.curve else axes.set_xlabel)(f"Estimate and {interval_name(self.level)}")
+        return axes
+
+    def _draw_points(self, axes: Any) -> None:
+        labels, values, lows, highs, _ = zip(*self.cells(), strict=True)
+        places = range(len(labels))
         (points,) = axes.plot(values, places, "o")
         axes.hlines(places, lows, highs, color=points.get_color())
-        if isinstance(self.query.expr, Difference | Ratio) and not ranges_of(self.query.expr):
-            axes.axvline(float(isinstance(self.query.expr, Ratio)), color="gray", linestyle=":", linewidth=1)
         names = [", ".join(map("{}={}".format, self.axes, each)) for each in labels]
         axes.set_yticks(places, names, parse_math=False)
-        axes.set_ylim(len(cells) - 0.5, -0.5)
-        axes.set_title(str(self.query), parse_math=False, fontsize="medium", wrap=True)
-        axes.set_xlabel(f"Estimate and {interval_name(self.level)}")
-        return axes
+        axes.set_ylim(len(labels) - 0.5, -0.5)
+
+    def _draw_curves(self, axes: Any) -> None:
+        curves, measured = defaultdict[str, list[Any]](list), self.curve in self.continuous
+        for labels, *numbers in self.cells():
+            others = dict(zip(self.axes, labels, strict=True))
+            place = others.pop(str(self.curve))
+            curves[", ".join(map("=".join, others.items()))].append((place, *numbers))
+        for points in curves.values():
+            ticks, values, lows, highs, _ = zip(*points, strict=True)
+            places = [*map(float, ticks)] if measured else range(len(ticks))
+            (line,) = axes.plot(places, values, ".-")
+            axes.fill_between(places, lows, highs, color=line.get_color(), alpha=0.2, linewidth=0)
+        if not measured:
+            axes.set_xticks(places, ticks, parse_math=False)
+        axes.set_xlabel(self.curve, parse_math=False)
+        if self.axes[1:]:
+            for text in axes.legend(axes.lines[-len(curves) :], [*curves], frameon=False).get_texts():
+                text.set_parse_math(False)
 
     def _grid(self) -> Grid:
         cells = self.cells()

@@ -34,7 +34,10 @@ class Design:
         design = cls(rows.weights, table.sampling, rows.clusters)
         if not design.simple and design.units < 2:
             kind = "row" if rows.clusters is None else f"value of {table.data.cluster}"
-            raise DocalcError(f"There is one {kind} in {table.source.title}, and an interval needs two or more.")
+            way_out = (
+                "Use more rows." if rows.clusters is None else "Leave out cluster= (--cluster) to speak of it alone."
+            )
+            raise DocalcError(f"There is one {kind} in {table.source.title}, and an interval needs two. {way_out}")
         return design
 
     @property

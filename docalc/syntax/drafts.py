@@ -31,6 +31,7 @@ from docalc.kernel.terms import (
     Symbol,
     Term,
     Value,
+    factors,
     nested_events,
     plain,
     product,
@@ -106,6 +107,11 @@ def _term(kind: type[Term], outcome: Sequence[Any], do: Sequence[Event], given: 
         raise DocalcError("do(...) stands after the bar, as in P(Y | do(X)).")
     if _Range not in kinds:
         return kind(outcome, do, given)
+    if not any(event.world for event in map(_event_of, (*outcome, *given))):
+        means = [event.variable for event in outcome if kind is Expectation]
+        asked = {*means, *(each.event.variable for each in outcome if type(each) is _Range)}
+        if any(type(each) is _Range and each.event.variable in asked for each in given):
+            return Bracketed(_within_own_range(kind, outcome, do, given))
     events = [each.event._replace(value=None) if type(each) is _Range else each for each in (*outcome, *do, *given)]
     taken, roles, indicators = set(Term(events).free), [], []
     taken |= {Symbol(event.variable, value.primes) for event in nested_events(events) if (value := open_value(event))}
@@ -119,6 +125,21 @@ def _term(kind: type[Term], outcome: Sequence[Any], do: Sequence[Event], given: 
             indicators += [Indicator(Value(cast(Symbol, ranged[event].value)), *test) for test in tests]
         roles.append(list(dict.fromkeys(ranged[each.event] if type(each) is _Range else each for each in role)))
     return Bracketed(with_ranges(kind(roles[0], do, roles[1]), indicators))
+
+
+def _event_of(item: Any) -> Event:
+    return cast(Event, item.event if type(item) is _Range else item)
+
+
+def _within_own_range(kind: type[Term], outcome: Sequence[Any], do: Sequence[Event], given: Sequence[Any]) -> Expr:
+    """A term such as E[Y | Y>0] as a ratio, since no ordinary term holds a variable twice."""
+    ranges, others = ([each for each in given if (type(each) is _Range) == wanted] for wanted in (True, False))
+    (chance,) = _term(Term, ranges, do, others).children
+    if kind is Term:
+        return Ratio(_term(Term, [*outcome, *ranges], do, others), Bracketed(chance))
+    assert isinstance(chance, Sum)
+    (symbol,) = (each for each in chance.symbols if each.variable == outcome[0].variable)
+    return Ratio(Bracketed(Sum(chance.symbols, product([Value(symbol), *factors(chance.body)]))), Bracketed(chance))
 
 
 def _primes(token: str | None) -> int:

@@ -1,5 +1,6 @@
 """Sampling weights, clusters, influence values and censoring, on discrete data."""
 
+import json
 import pickle
 
 import numpy as np
@@ -102,6 +103,7 @@ def test_a_blank_that_is_read_is_refused_or_costs_its_row():
 
 def test_a_survival_curve_is_kaplan_and_meiers():
     rng, periods = np.random.default_rng(0), range(1, 9)
+    points = []
     rows, followed, edges, survival, greenwood = {}, np.ones(2000, bool), [], 1.0, 0.0
     for time in periods:
         lost, event = rng.random((2, 2000)) < 0.1
@@ -113,3 +115,63 @@ def test_a_survival_curve_is_kaplan_and_meiers():
         alive, kept = (", ".join(f"{name}{each}=0" for each in range(1, time + 1)) for name in "YC")
         found = dc.estimate(f"P({alive} | do({kept}))", "; ".join(edges), rows)
         assert (found.value, found.standard_error) == pytest.approx((survival, survival * np.sqrt(greenwood)))
+        points.append((found.value, *found.interval))
+    curve = dc.estimate(found.query, "; ".join(edges), rows, survival=True)
+    assert [labels for labels, *_ in curve.cells()] == [(f"Y{time}",) for time in periods]
+    assert np.array([cell[1:4] for cell in curve.cells()]) == pytest.approx(np.array(points))
+    assert curve.influence[:, -1] == pytest.approx(found.influence)
+
+
+def test_survival_curves_for_each_arm_and_their_difference(tmp_path):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=3000)
+    x = rng.binomial(1, 0.3 + 0.4 * (z > 0))
+    died = rng.random((3, 3000)) < 0.2 - 0.1 * x + 0.2 * (z > 0)
+    rows = pd.DataFrame({"Z": z, "X": x} | {f"Y{t}": np.where(died[:t].any(0), np.nan, died[t]) for t in range(3)})
+    graph, alive = "Z -> X; {Z X} -> {Y0 Y1 Y2}; Y0 -> {Y1 Y2}; Y1 -> Y2", "P(Y2=0, Y0=0, Y1=0 | do(X{}))"
+    truth = np.array([[((0.8 + 0.1 * x) ** t + (0.6 + 0.1 * x) ** t) / 2 for x in (0, 1)] for t in (1, 2, 3)])
+    curves = pickle.loads(pickle.dumps(dc.estimate(alive.format(""), graph, rows, survival=True)))
+    assert curves.axes == ("Period", "X") and curves.value.values == pytest.approx(truth, abs=0.035)
+    assert curves.diagnostics().arms and curves.latex() and curves.to_json()
+    rows.to_csv(path := tmp_path / "rows.csv", index=False)
+    words = ["estimate", f"{alive.format('=1')} - {alive.format('=0')}", "-g", graph, "-d", str(path), "--survival"]
+    gains = json.loads(CliRunner().invoke(main, [*words, "-f", "json"]).output)["value"]
+    assert gains == pytest.approx(truth[:, 1] - truth[:, 0], abs=0.05)
+    with pytest.raises(dc.DocalcError, match="no event in every period"):
+        dc.estimate("E[Y0 | do(X=1)]", graph, rows, survival=True)
+    pyplot, axes = pytest.importorskip("matplotlib.pyplot"), curves.plot()
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["X=0", "X=1"]
+    pyplot.close(axes.figure)
+
+
+@pytest.mark.parametrize("digits", [0, 6])
+def test_an_outcome_within_a_range_of_its_own(digits):
+    z, noise = np.random.default_rng(0).integers(2, size=6000), np.random.default_rng(1).normal(size=6000)
+    x = np.random.default_rng(2).binomial(1, 0.3 + 0.4 * z)
+    rows, treated = {"Z": z, "X": x, "Y": (x + z + noise).round(digits)}, (1 + z + noise).round(digits)
+    for query, truth in {
+        "E[Y | do(X=1), Y>0]": treated[treated > 0].mean(),
+        "E[Y | do(X=1), 0<Y<3, Z>0]": treated[(treated > 0) & (treated < 3) & (z > 0)].mean(),
+        "P(Y>1 | do(X=1), Y>0)": (treated[treated > 0] > 1).mean(),
+    }.items():
+        found = dc.estimate(query, FORK, rows)
+        assert abs(found.value - truth) < 3 * found.standard_error < 0.07
+    assert dc.estimate("E[Y | Y>0]", FORK, rows).value == pytest.approx(rows["Y"][rows["Y"] > 0].mean())
+
+
+@pytest.mark.parametrize("conditions", ["A=1, B=1", "A, B", "A>5", "C>5", "C=5", "W=0"])
+def test_a_condition_that_never_occurs_is_refused_though_the_formula_drops_it(conditions):
+    rows = schools().eval("A = Z").eval("B = 1 - Z").eval("W = X").assign(C=lambda rows: rows.index / 1000)
+    graph = f"{FORK}; X -> W; A; B; C"
+    with pytest.raises(dc.DocalcError, match=r"No row|outside the data"):
+        dc.estimate(f"P(Y=1 | do(X=1), {conditions})", graph, rows)
+    assert 0 < dc.estimate("P(Y=1 | do(X=1), A=1, B=0, W=1)", graph, rows).value < 1
+
+
+def test_the_ways_out_of_an_empty_cell_work():
+    rows = schools()
+    rows = rows[(rows.Z == 0) | (rows.X == 0)]
+    with pytest.raises(dc.DocalcError, match=r'No row.*overlap="trim".*overlap="extrapolate"'):
+        dc.estimate(EFFECT, FORK, rows)
+    assert dc.estimate(EFFECT, FORK, rows, overlap="trim").rows == (rows.Z == 0).sum()
+    assert dc.estimate(EFFECT, FORK, rows, overlap="extrapolate").rows == len(rows)

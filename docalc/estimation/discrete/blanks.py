@@ -30,7 +30,7 @@ def columns_for(terms: Mapping[Term, Term], table: Dataset, missing: Mapping[str
     if not (masked or any(filters.values())):
         return table
     table.require_weight_type()
-    rows = _coded_rows(table)
+    rows = coded_rows(table)
     columns = {name: Coded(rows.codes[name], rows.states[name]) for name in present}
     read = {name: np.ones(len(rows.weights), bool) for name in present}
     for name, conditions in filters.items():
@@ -60,7 +60,7 @@ def without_unread_blanks(table: Dataset, terms: Collection[Term]) -> Dataset:
         table.refuse_na_among_numbers()
         return table
     table.require_weight_type()
-    rows = _coded_rows(table)
+    rows = coded_rows(table)
     columns = {name: Coded(rows.codes[name], rows.states[name]) for name in table.columns}
     read = {name: np.zeros(len(rows.weights), bool) for name in gappy}
     for term in terms:
@@ -75,7 +75,7 @@ def without_unread_blanks(table: Dataset, terms: Collection[Term]) -> Dataset:
     return _rebuilt(table, rows, columns)
 
 
-def _coded_rows(table: Dataset) -> Columns:
+def coded_rows(table: Dataset) -> Columns:
     """The rows in their order, unless they are so many that equal ones had better be merged."""
     if table.source.small or table.sampling or table.data.cluster:
         return table.rows((), table.columns)

@@ -12,6 +12,7 @@ from docalc.estimation.discrete.fits import Counted
 from docalc.estimation.discrete.samples import Influence, Sample, Samples
 from docalc.estimation.intervals import Range
 from docalc.estimation.options import Options
+from docalc.estimation.record import treatments_of
 from docalc.estimation.result import UNBOUNDED_RATIO, WEIGHTS_AS_COUNTS, Estimate, design_notes, na_label_notes
 from docalc.expr.places import open_symbols
 from docalc.expr.pooling import pooled
@@ -40,6 +41,7 @@ def estimate_discrete(
     def evaluated(expression: Expr, model: Samples = samples, asked: Expr = query) -> Evaluation:
         return Evaluation(pooled(expression, asked), model, symbols, means=True, known=known)
 
+    samples.adjusted = formula.variables() - query.variables() if treatments_of(query) else set()
     whole = evaluated(formula)
     values = whole.table().values
     limits.require(values.size, ANSWER_CELLS, "cells in the answer", "Give more of the query's variables a value.")
@@ -50,7 +52,7 @@ def estimate_discrete(
     pairs = zip(formula.children, query.children, strict=True) if signed_ratio and not bootstrap else ()
     sides = [evaluated(side, asked=asked) for side, asked in pairs]
     if bootstrap:
-        limits.require(bootstrap * values.size, BOOTSTRAP_NUMBERS, "numbers in the bootstrap", "Ask for fewer draws.")
+        limits.require(bootstrap * values.size, BOOTSTRAP_NUMBERS, "numbers in the bootstrap", "Lower bootstrap=.")
         random = np.random.default_rng(seed)
         rounds = progress.track(range(bootstrap), "Bootstrap", unit="draw")
 
@@ -59,7 +61,10 @@ def estimate_discrete(
 
         draws = np.array([evaluated(formula, samples.recounted(redrawn)).values for _ in rounds])
         if np.isnan(draws).any():
-            raise DocalcError("Some counts are too small to resample. Weights must count rows, not be shares of 1.")
+            raise DocalcError(
+                "Some counts are too small to resample. Weights must count rows, not be shares of 1. Multiply them by "
+                "the size of the sample, or leave out bootstrap= (--bootstrap)."
+            )
 
     def influence(evaluation: Evaluation, cell: tuple[int, ...]) -> Influence:
         return samples.influence(intervals.cell_gradient(evaluation, cell), z * z)

@@ -1,7 +1,7 @@
 """Terms from counts: their values, and how each row moves them."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -108,7 +108,7 @@ class Sample:
                 states = listing((f"{name} ({len(self.states[name]):,})" for name in widest), most=6)
                 way_out = f"One has the states of {states}. Group their values, or name the numbers in continuous=."
                 limits.require(self._size, TERM_CELLS, "cells in the formula's tables", way_out)
-            limits.require(len(names), 60, "variables in one term of the formula")
+            limits.require(len(names), 60, "variables in one term of the formula", 'Use method="doubly robust".')
             counts = np.bincount(self.cells(term), self.counts, size).astype(float, copy=False).reshape(-1, width)
             totals = counts.sum(axis=1, keepdims=True)
             self._tables[key] = _Conditional(shape, counts, totals, counts / np.where(totals > 0, totals, np.nan))
@@ -130,6 +130,7 @@ class Samples:
                 self._states[name] = tuple(sorted(seen[name], key=[*each.source.declared[name], BLANK].index))
         self.samples = [Sample(each, self._states) for each in data]
         self.origins: dict[Term, int] = {}  # the sample in which each term is counted: by default the first
+        self.adjusted: Set[str] = set()  # the variables over which a model could carry an effect to an empty cell
         self._numbers: dict[str, Array] = {}
         self._indices: dict[Any, tuple[Any, ...]] = {}
 
@@ -196,9 +197,12 @@ class Samples:
     def why_undefined(self, cell: Term) -> str:
         sample = self._sample(cell)
         where = listing(f"{quote(event.variable)}={quote(str(event.value))}" for event in sample.conditions(cell))
+        found = f"No row of {sample.data.source.title} has {where}."
+        if self.adjusted.isdisjoint(event.variable for event in cell.given) or len(sample.conditions(cell)) < 2:
+            return f"{found} Merge rare states, ask about values that occur, or use more data."
         return (
-            f"No row of {sample.data.source.title} has {where}. "
-            "Merge rare states, ask about values that occur, or use more data."
+            f'{found} Merge rare states, or fit models: overlap="trim" (--overlap trim) leaves out the rows that lack '
+            'a treatment, and overlap="extrapolate" (--overlap extrapolate) trusts the outcome model there.'
         )
 
     def influence(self, gradient: Mapping[Term, Array], few: float) -> Influence:

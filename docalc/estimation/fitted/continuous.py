@@ -66,7 +66,7 @@ def estimate_continuous(
     """The value and interval of an identified query, by models fitted to the rows."""
     if options.bootstrap:
         cause = f"continuous {listing(continuous)}" if continuous else "a method or a model"
-        raise DocalcError(f"The bootstrap resamples counts, so it does not go with {cause}. Leave it out.")
+        raise DocalcError(f"The bootstrap resamples counts, so it does not go with {cause}. Leave out bootstrap=.")
     _require_means(query, continuous)
     sample = read(formula, studies, continuous, problem.missing)
     estimator = _estimator(problem, query, formula, sample, options, known)
@@ -110,6 +110,7 @@ def estimate_continuous(
         continuous=tuple(continuous),
         thinnest=tuple(sorted((Cell(arm, sample.count(rows)) for arm, rows in arms.items()), key=lambda c: c.rows)[:3]),
         notes=(*notes, *sample.notes),
+        curve=next((axis_name(symbol) for symbol in axes if symbol.variable in continuous and not symbol.primes), None),
         evidence=Fits([each.fit for each in numbers], shape, None if options.resamples else sample.places),
     )
 
@@ -145,15 +146,15 @@ def _settled(estimator: Estimator, root: Node, query: Expr) -> Estimator:
     method = options.method or (STANDARDISATION if doses else DOUBLY_ROBUST)
     if doses and method != STANDARDISATION:
         cause = f"the continuous {'treatment' if doses[0] in estimator.treatments else 'condition'} {listing(doses)}"
-        raise DocalcError(f'The method "{method}" does not apply to {cause}. Use "{STANDARDISATION}".')
+        raise DocalcError(f'The method "{method}" does not apply to {cause}. Use method="{STANDARDISATION}".')
     products = [part for part in root.parts() if isinstance(part, Monomial) and part.free]
     multiplied = any(sum(bool(models_in(factor)) for factor in each.children) > 1 for each in products)
     if method == WEIGHTING and (multiplied or any(term.counterfactual for term in query.terms())):
-        raise DocalcError(f'The method "{method}" does not apply to this formula. Use "{DOUBLY_ROBUST}".')
+        raise DocalcError(f'The method "{method}" does not apply to this formula. Use method="{DOUBLY_ROBUST}".')
     if method == STANDARDISATION and options.treatment_model is not None:
         raise DocalcError("This estimate is by standardisation, which fits no treatment_model. Leave that out.")
     if method == WEIGHTING and options.outcome_model is not None:
-        raise DocalcError("This estimate is by weighting, which fits no outcome_model. Leave that out.")
+        raise DocalcError(f'Weighting fits no outcome_model. Leave that out, or use method="{DOUBLY_ROBUST}".')
     if not (doses or models_in(root)):  # a mean of some rows
         return replace(estimator, options=replace(options, method=None, outcome_model=None, treatment_model=None))
     # Only where a formula is a mean over the rows' own covariates does it hold in any part of them too.
@@ -251,7 +252,9 @@ def _summary(
         unsure += part[0, 0] ** 2 / design.degrees_of_freedom(influence[0])
     value, error = float(np.clip(number.values[0], *possible)), float(np.sqrt(covariance[0, 0]))
     if not np.isfinite(value + error):
-        raise DocalcError(f"A model gave no number for {printed(query)}. Try another model.")
+        raise DocalcError(
+            f"A model gave no number for {printed(query)}. Pass another outcome_model or treatment_model."
+        )
     freedom = error**4 / unsure if unsure else np.inf  # Welch and Satterthwaite's
     z = intervals.quantile(level, min(freedom, _fewest_clusters(number.fit, sample) - 1))
     if isinstance(query, Ratio) and not ranges_of(query) and possible[0] < 0 and len(number.values) > 1:

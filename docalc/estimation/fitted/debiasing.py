@@ -20,7 +20,7 @@ from docalc.estimation.fitted.overlap import FEWEST_TREATED, TOLERATED, Overlap
 from docalc.estimation.fitted.regression import Task
 from docalc.estimation.fitted.rows import Setting
 from docalc.estimation.fitted.small_groups import balanced
-from docalc.estimation.options import DOUBLY_ROBUST, STANDARDISATION, WEIGHTING
+from docalc.estimation.options import DOUBLY_ROBUST, EXTRAPOLATE, STANDARDISATION, WEIGHTING
 from docalc.estimation.record import Arm
 from docalc.kernel.terms import Symbol
 from docalc.numeric.table import Array, Mask
@@ -188,7 +188,7 @@ class Debiasing:
             weights += smooth(model.task).representer(self._points(model, uses, weights))
             down, left = [Use(model.inside, weights, {}, None)], []
         if left and self._options.method == WEIGHTING:
-            raise DocalcError(f'The method "{WEIGHTING}" does not apply to this formula. Use "{DOUBLY_ROBUST}".')
+            raise DocalcError(f'The method "{WEIGHTING}" does not apply to this formula. Use method="{DOUBLY_ROBUST}".')
         if left:
             down.append(Use(model.inside, smooth(model.task).representer(self._points(model, left)), {}, None))
         representer = sum(map(self._mass, down), np.zeros(len(weights))) * model.tilt
@@ -227,7 +227,11 @@ class Debiasing:
         condition = {name: value for name, value in states.items() if name not in treatments}
         if (count := rows.weights @ rows.matching(condition)) < FEWEST_ROWS:
             where = f" with {rows.spell(condition)}" if condition else ""
-            raise DocalcError(f"The data have {count:g} rows{where}, and this estimate needs {FEWEST_ROWS}.")
+            raise DocalcError(
+                f"The data have {count:g} rows{where}, and this estimate needs {FEWEST_ROWS}. Use more rows"
+                f"{', or a wider subgroup' * bool(condition)}. Columns that are named in discrete= (--discrete) are "
+                "counted, which needs no model."
+            )
         overlap.check_count(states)
         for place, each in enumerate(model.arguments):
             if not isinstance(each, Symbol) and each.variable not in states:
@@ -295,7 +299,8 @@ class Debiasing:
         usual, other = self._chance(had, within, names)
         scale, held = rows.mean(abs(weights) * rows.matching(use.among)), rows.mean(abs(weights) * members)
         if not held:
-            raise DocalcError(f"No overlap: none of the rows that count has {rows.spell(setting)}.")
+            way_out = f'Use method="{STANDARDISATION}" with overlap="{EXTRAPOLATE}" to trust the outcome model.'
+            raise DocalcError(f"No overlap: none of the rows that count has {rows.spell(setting)}. {way_out}")
         # Truncated importance sampling (Ionides, 2008), then Hájek's normalisation.
         most = scale / held * np.sqrt(rows.weights @ (members & (weights != 0)))
         ratio = np.nan_to_num(usual / chance.clip(1e-12))

@@ -37,7 +37,7 @@ def small_groups(
     names = alike or [name for name in names[:1] if name in rows.states and adjusts and name in baseline]
     for name in names:
         if not adjusts or name not in baseline:
-            cause = 'That takes a formula that adjusts for it, and a method other than "weighting".'
+            cause = 'That takes a formula that adjusts for it, and a method= other than "weighting".'
         elif _varies_within(rows.columns[name], rows.columns[names[0]]):
             cause = f"That cannot be done for {names[0]} too."
         else:
