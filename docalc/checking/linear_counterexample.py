@@ -12,6 +12,7 @@ from docalc.errors import DocalcError
 from docalc.expr.places import transform
 from docalc.graph.graph import Graph
 from docalc.kernel.binding import as_number, map_events, substitute
+from docalc.kernel.graph import Edge
 from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, compared
 from docalc.kernel.terms import Event, Expr, Term
 from docalc.network.gaussian import GaussianNetwork
@@ -20,7 +21,8 @@ from docalc.numeric.table import Array
 from docalc.search.answer import Answer
 
 MOST_NODES = 100
-_DRAWS = 200  # of models, for a second solution; a continuum needs a few
+_DRAWS = 10  # of models, at the least
+_PARTS = 10_000  # of formulas, that further draws may work out
 _NEWTON_STEPS = 20
 _CLEAR = 0.05  # a difference between the answers that a reader will not take for rounding
 
@@ -71,10 +73,17 @@ def _with_numbers(query: Expr) -> Expr:
 
 def _pairs(graph: Graph, certificate: Continuum | SecondSolution) -> Iterator[Pair]:
     rng = np.random.default_rng(0)
-    for _ in range(_DRAWS // 20 if isinstance(certificate, Continuum) else _DRAWS):
+    if isinstance(certificate, Continuum):
+        edges, formulas = sorted(certificate.edges), []
+    else:
+        edges = [(each.cause, each.response) for each, _ in certificate.coefficients]
+        formulas = [formula for _, formula in certificate.coefficients]
+    # Only some second solutions have errors that a Gaussian network can give.
+    parts = sum(1 for formula in formulas for _ in formula.parts())
+    for _ in range(max(_DRAWS, parts and _PARTS // parts)):
         with suppress(np.linalg.LinAlgError, DocalcError):
-            one = _drawn(graph, rng)
-            other = _moved(one, certificate, rng) if isinstance(certificate, Continuum) else _second(one, certificate)
+            search = _Search(one := _drawn(graph, rng), edges)
+            other = search.polished(search.second(formulas) if formulas else search.moved(rng))
             if abs(one.covariances - other.covariances).max() < 1e-11 * abs(one.covariances).max():
                 np.linalg.cholesky(other.errors)
                 yield one, other
@@ -96,38 +105,44 @@ def _drawn(graph: Graph, rng: np.random.Generator) -> LinearModel:
     return LinearModel(graph, slopes.round(2), errors + np.diag(1 + abs(errors).sum(0)))
 
 
-def _second(one: LinearModel, solution: SecondSolution) -> LinearModel:
-    slopes, identity = one.slopes.copy(), np.eye(len(one.slopes))
-    edges = [coefficient.names for coefficient, _ in solution.coefficients]
-    slopes[_places(one.graph, edges)] = [float(one._table(formula)) for _, formula in solution.coefficients]
-    errors = (identity - slopes).T @ one._whole @ (identity - slopes)
-    return LinearModel(one.graph, slopes, np.where(one.errors, errors, 0))
+class _Search:
+    """For a model with the covariances of this `one`, in which only these edges and the errors differ."""
 
+    def __init__(self, one: LinearModel, edges: Sequence[Edge]) -> None:
+        self._one, self._edges, self._errors = one, _places(one.graph, edges), np.nonzero(np.triu(one.errors))
+        seen = np.array([one.graph.nodes.index(name) for name in one.graph.observed])
+        self._cells = tuple(seen[each] for each in np.triu_indices(len(seen)))
 
-def _moved(one: LinearModel, continuum: Continuum, rng: np.random.Generator) -> LinearModel:
-    """A step along which the covariances stand still, and then Newton's method to win them back exactly."""
-    graph = one.graph
-    (tails, heads), (rows, columns) = _places(graph, sorted(continuum.edges)), np.nonzero(np.triu(one.errors))
-    seen = np.array([graph.nodes.index(name) for name in graph.observed])
-    left, right = (seen[each] for each in np.triu_indices(len(seen)))
+    def second(self, formulas: Sequence[Expr]) -> LinearModel:
+        one, slopes = self._one, self._one.slopes.copy()
+        slopes[self._edges] = [float(one._table(formula)) for formula in formulas]
+        weights = np.eye(len(slopes)) - slopes
+        return LinearModel(one.graph, slopes, np.where(one.errors, weights.T @ one._whole @ weights, 0))
 
-    def jacobian(model: LinearModel) -> Array:
+    def moved(self, rng: np.random.Generator) -> LinearModel:
+        """A step along which the covariances stand still at first."""
+        matrix = self._jacobian(self._one)
+        step = np.append(rng.normal(size=len(self._edges[0])), np.zeros(len(self._errors[0])))
+        step -= np.linalg.lstsq(matrix, matrix @ step)[0]
+        return self._changed(self._one, step * rng.uniform(0.2, 0.8) / abs(step).max())
+
+    def polished(self, other: LinearModel) -> LinearModel:
+        """Newton's method wins the covariances back."""
+        for _ in range(_NEWTON_STEPS):
+            gaps = (self._one._whole - other._whole)[self._cells]
+            if not 1e-14 < abs(gaps).max() / abs(self._one._whole).max() < 1e3:
+                break
+            other = self._changed(other, np.linalg.lstsq(self._jacobian(other), gaps, rcond=1e-10)[0])
+        return other
+
+    def _jacobian(self, model: LinearModel) -> Array:
+        (tails, heads), (rows, columns), (left, right) = self._edges, self._errors, self._cells
         first, second = np.vstack([model._whole[tails], model._effects[rows]]), model._effects[[*heads, *columns]]
         second[len(tails) :][rows == columns] /= 2
         return np.asarray(first[:, left] * second[:, right] + first[:, right] * second[:, left]).T
 
-    def changed(model: LinearModel, step: Array) -> LinearModel:
-        slopes, errors = model.slopes.copy(), model.errors.copy()
-        slopes[tails, heads] += step[: len(tails)]
-        errors[rows, columns] = errors[columns, rows] = errors[rows, columns] + step[len(tails) :]
-        return LinearModel(graph, slopes, errors)
-
-    step, matrix = np.append(rng.normal(size=len(tails)), np.zeros(len(rows))), jacobian(one)
-    step -= np.linalg.lstsq(matrix, matrix @ step)[0]
-    other = changed(one, step * rng.uniform(0.2, 0.8) / abs(step).max())
-    for _ in range(_NEWTON_STEPS):
-        gaps = (one._whole - other._whole)[left, right]
-        if not 1e-14 < abs(gaps).max() / abs(one._whole).max() < 1e3:
-            break
-        other = changed(other, np.linalg.lstsq(jacobian(other), gaps, rcond=1e-10)[0])
-    return other
+    def _changed(self, model: LinearModel, step: Array) -> LinearModel:
+        slopes, errors, (rows, columns) = model.slopes.copy(), model.errors.copy(), self._errors
+        slopes[self._edges] += step[: -len(rows)]
+        errors[rows, columns] = errors[columns, rows] = errors[rows, columns] + step[-len(rows) :]
+        return LinearModel(model.graph, slopes, errors)

@@ -13,7 +13,6 @@ from math import prod
 
 from docalc.kernel.bits import members
 from docalc.kernel.linear_ambiguity import SecondSolution
-from docalc.kernel.linear_model import LARGEST
 from docalc.kernel.modular import Echelon
 from docalc.kernel.proof import Uncorrelated
 from docalc.kernel.terms import Coefficient, Expr, Slope
@@ -26,6 +25,7 @@ BUDGET = 1_500_000  # operations on numbers, for one query or one table of coeff
 SHARE = 250_000  # of those, for one quantity
 MOST_EQUATIONS = 150  # that are looked at for one quantity
 MOST_UNKNOWNS = 60
+LARGEST = 10**13  # the size of a formula, written out; past it, rounding in floating point shows in its value
 
 
 class Elimination:

@@ -89,7 +89,10 @@ class Solver(Knowledge):
         for _ in () if self.knows(slope) else self.progress():
             by_path_tracing(self, slope, self._from_lemmas)
             if self._from_lemmas(slope):
-                break
+                return True
+        if not self.knows(slope) and (nodes := members(self.between(slope) & self.structure.observed))[1:]:
+            self.find_all([each for node in nodes for each in self.lacking(self.own(node))])
+            by_path_tracing(self, slope, self._from_lemmas)
         return self.by_elimination(slope)
 
     def find_all(self, slopes: Sequence[Slope]) -> None:
