@@ -136,7 +136,7 @@ class Reduction:
 
     def _mean(self, term: Term) -> Form:
         if not isinstance(term, Expectation):
-            raise NotLinear(f"Linearity gives formulas for means, and {printed(term)} is a probability.")
+            raise NotLinear(f"Linearity gives formulas for means, E[...], and {printed(term)} is a probability.")
         if twice := set_twice(term):
             raise DocalcError(f"{printed(term)} sets {quote(twice)} twice. Give it one value.")
         outcome, *conditions = subscripted(term).events

@@ -56,10 +56,18 @@ class Numbers:
                     assert isinstance(each, int)
                     parts.append((yield visit(each)))
                 if len(parts) == 3:
-                    done[number] = weighted_total([parts[0], multiplied((-1, ONE), *parts[1:])])
+                    done[number] = weighted_total([parts[0], multiplied((-1, ONE), _product(*parts[1:]))])
                 else:
                     (sign, top), (other, bottom) = parts
                     done[number] = sign * other, Ratio(top, bottom)
             return done[number]
 
         return total([run(visit(value))])
+
+
+def _product(one: Weighted, other: Weighted) -> Weighted:
+    """a / b in place of [1 / b] a."""
+    for (sign, first), (weight, second) in (one, other), (other, one):
+        if isinstance(first, Ratio) and first.children[0] is ONE:
+            return sign * weight, Ratio(second, first.children[1])
+    return multiplied(one, other)
