@@ -125,7 +125,8 @@ def _jacobian(model: Model, pairs: Pairs, edges: Pairs) -> list[Vector]:
             for partner in observed:
                 if entry := columns[partner][tail]:
                     add(node, partner, key, 2 * weight * entry)
-    return sorted(rows.values(), key=lambda row: (min(row) < len(pairs), len(row)))
+    # The equations among early nodes fix their unknowns before later ones can fill the rows in.
+    return [rows[pair] for pair in sorted(rows, key=lambda pair: (min(rows[pair]) < len(pairs), pair[::-1]))]
 
 
 def second_model(model: Model, solution: SecondSolution) -> Model:

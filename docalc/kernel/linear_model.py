@@ -7,8 +7,7 @@ solve the changed equations.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import cache, lru_cache
-from math import prod
+from functools import cache, lru_cache, reduce
 from random import Random
 
 from docalc.kernel.binding import as_number
@@ -35,7 +34,8 @@ from docalc.kernel.terms import (
 from docalc.kernel.worlds import set_twice, subscripted
 
 MOST_NODES = 1_000
-LARGEST = 2**100  # the size of an expression bounds its degree, and so the chance that a false equation holds
+MOST_COVARIATES = 300
+LARGEST = 2**44  # the size of an expression bounds its degree, and so the chance that a false equation holds
 CONSTANT = -1  # the key of a vector's constant term; the other keys are nodes
 
 
@@ -128,6 +128,7 @@ class Model:
 
     def residual(self, target: Vector, regressors: Sequence[Vector]) -> Vector:
         """What linear regression leaves of the target."""
+        require_size(len(regressors), MOST_COVARIATES, "covariates in one regression of a linear model")
         rows = [dict(enumerate(self.covariance(one, other) for other in (*regressors, target))) for one in regressors]
         solved, last = Echelon(self.modulus, rows).rows, len(regressors)
         require(len(solved) == last, "one condition is a linear function of the others.")
@@ -172,7 +173,7 @@ class Model:
                 found = determinant(part.rows(inner), modulus)
             else:
                 require(isinstance(part, Product), "linearity gives no value to {}.", part)
-                found = prod(inner)
+                found = reduce(lambda one, other: one * other % modulus, inner)
             values[id(part)] = found % modulus
         return values[id(expr)]
 

@@ -7,8 +7,8 @@ from random import SystemRandom
 
 from docalc.kernel.errors import require
 
-PRIME_BITS = 192
-_ROUNDS = 6  # of Miller and Rabin's test; a random composite of this size passes them with a chance below 2^-50
+PRIME_BITS = 256
+_ROUNDS = 6  # of Miller and Rabin's test; a random composite of this size passes them with a chance below 2^-60
 
 Vector = dict[int, int]  # the entries that are not 0
 
@@ -44,6 +44,7 @@ class Echelon:
 
     def __init__(self, modulus: int, rows: Iterable[Vector] = ()) -> None:
         self.modulus, self.rows = modulus, dict[int, Vector]()
+        self._used: set[int] = set()  # the keys that any row has had
         for row in rows:
             self.add(row)
 
@@ -55,10 +56,11 @@ class Echelon:
     def add(self, row: Vector) -> None:
         if row := self.reduced(row):
             row = combined([(inverse(row[pivot := min(row)], self.modulus), row)], self.modulus)
-            for key, other in self.rows.items():
+            for key, other in self.rows.items() if pivot in self._used else ():
                 if pivot in other:
                     self.rows[key] = combined([(1, other), (-other[pivot], row)], self.modulus)
             self.rows[pivot] = row
+            self._used.update(row)
 
 
 def determinant(matrix: Sequence[Sequence[int]], modulus: int) -> int:

@@ -52,7 +52,7 @@ class LinearModel(Result):
     def covariances(self) -> Array:
         """The covariance matrix of the observed variables, in the order of `graph.observed`."""
         places = [self._place[name] for name in self.graph.observed]
-        return self._whole[np.ix_(places, places)]
+        return np.asarray(self._whole[np.ix_(places, places)])
 
     def query(self, query: ExpressionLike) -> Table:
         """The value of a `query` in means, covariances and slopes. An intervention leads to a new equilibrium.

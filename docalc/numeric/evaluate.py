@@ -15,6 +15,7 @@ from docalc.kernel.binding import fresh, substitute
 from docalc.kernel.labels import TRUTH
 from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
+    ZERO,
     Addition,
     Additive,
     AtState,
@@ -218,7 +219,7 @@ class Evaluation:
         elif isinstance(node, Determinant):
             entries = []
             for child in node.children:
-                entries.append((yield self._visit(child)))
+                entries.append(None if child == ZERO else (yield self._visit(child)))
             entry = self._determinant(node, node.rows(entries))
         elif isinstance(node, AtState) and isinstance(self._model, Unlabelled):
             entry = self._given(self._model.indicator(node), [node.symbol])
@@ -264,17 +265,18 @@ class Evaluation:
                 factors.append(self._tape.renamed(entry, tuple([bound.get(axis, axis) for axis in entry.axes])))
         bound.update(outer)
 
-    def _determinant(self, node: Determinant, rows: list[list[Entry]]) -> Entry:
-        """Gaussian elimination with the largest pivots, on the tape so that it has a gradient."""
-        tape, pivots, sign = self._tape, [], 1.0
+    def _determinant(self, node: Determinant, rows: list[list[Entry | None]]) -> Entry:
+        """Gaussian elimination with the largest pivots, on the tape so that it has a gradient. None is a fixed 0."""
+        tape, pivots, sign, zero = self._tape, [], 1.0, self._given(0.0, [])
         while rows:
-            place = int(np.argmax([abs(row[0].values) for row in rows]))
+            place = int(np.argmax([abs(row[0].values) if row[0] else -1 for row in rows]))
             (pivot, *top), sign = rows.pop(place), sign * (-1) ** place
-            pivots.append(pivot)
+            pivots.append(pivot := pivot or zero)
             for row in rows:
-                first = row.pop(0)
-                multiple = tape.divide(first, pivot, node) if pivot.values else first
-                row[:] = [tape.subtract(a, tape.contract([multiple, b], ())) for a, b in zip(row, top, strict=True)]
+                if first := row.pop(0):
+                    multiple = tape.divide(first, pivot, node) if pivot.values else first
+                    pairs = zip(row, top, strict=True)
+                    row[:] = [tape.subtract(a or zero, tape.contract([multiple, b], ())) if b else a for a, b in pairs]
         return tape.contract([self._given(sign, []), *pivots], ())
 
     def _value(self, symbol: Symbol) -> Entry:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from docalc.errors import DocalcError
 from docalc.graph.graph import Graph
+from docalc.kernel.binding import replace_at
 from docalc.kernel.errors import Rejected
 from docalc.kernel.linear import ELIMINATION, SUBSTITUTION, solved_slopes, substituted
 from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, compared
@@ -13,11 +14,12 @@ from docalc.kernel.proof import Chain, Step, Uncorrelated
 from docalc.kernel.terms import Expr, Slope
 from docalc.search.answer import Case
 from docalc.search.linear.knowledge import Lemma
-from docalc.search.linear.reduction import NotLinear, Polynomial, Reduction, without_affected_conditions
+from docalc.search.linear.reduction import NotLinear, Polynomial, Reduction, has_value, without_affected_conditions
 from docalc.search.linear.solver import Solver
 from docalc.search.refusal import Refusal, first_term
 
 WITH_SOURCES = "Linearity is used only on the joint distribution of all observed variables, not on other sources."
+_WITH_MONOTONICITY = "Neither linearity nor monotonicity gives a formula, and no certificate allows for both."
 _NOT_FOUND = "No continuum of values fits the covariances, but the search found neither a formula nor a second value."
 
 
@@ -32,7 +34,7 @@ def linear_case(problem: Problem[Graph], ordinary: Callable[[Problem[Graph]], Ca
             raise NotLinear(WITH_SOURCES)
         if case := _identified(problem, solver):
             return case
-        words = _NOT_FOUND
+        words = _WITH_MONOTONICITY if problem.assumptions.monotone else _NOT_FOUND
     except NotLinear as why:
         words = f"{why}{' The do-calculus gives no formula either.' * has_calculus}"
     if not problem.sources and not problem.assumptions.monotone:
@@ -63,13 +65,12 @@ def _identified(problem: Problem[Graph], solver: Solver) -> Case | None:
         grounds.extend(found[1] if found else ())
         return found and found[0]
 
-    line = reduction.written(lambda _: None, solver.find)
-    steps += [Step("linearity", (), line)] * (line != start)
-    if not all(map(solver.find, line.slopes())):
-        if not line.terms() and solver.is_free(line):
-            return None
-        line = reduction.written(as_a_whole, solver.find)
-        steps.append(Step(ELIMINATION, (), line, grounds=tuple(grounds)))
+    line = start
+    for step in reduction.steps("linearity", lambda _: None, solver.find):
+        line, steps = replace_at(line, step.place, step.after), [*steps, step]
+    if not all(map(solver.find, line.slopes())) and has_value(line) and (line.terms() or not solver.is_free(line)):
+        for step in reduction.steps(ELIMINATION, as_a_whole, solver.find):
+            line, steps = step.after, [*steps, step._replace(grounds=tuple(grounds))]
     return proved(problem, solver, line, steps) if all(map(solver.knows, line.slopes())) else None
 
 

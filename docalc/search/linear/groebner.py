@@ -55,8 +55,8 @@ class Ideal:
             if common > MOST_DEGREE * self._one:
                 raise OutOfBudget
             if not self._implied(common, one, other):
-                lead, _, polynomial = self._basis[one]
-                difference = {key + common - lead: entry for key, entry in polynomial.items()}
+                lead, _, first = self._basis[one]
+                difference = {key + common - lead: entry for key, entry in first.items()}
                 self._cancel(difference, common, other)
                 if self._add(self._reduced(difference)):
                     yield

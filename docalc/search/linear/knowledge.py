@@ -145,6 +145,11 @@ class Knowledge:
         above = self.structure.ancestors(self.graph.mask([slope.response]), self.structure.fixed(slope))
         return closure(self.graph.children, self.graph.mask([slope.cause]), above) & above
 
+    def effect_on(self, slope: Slope, node: int) -> Slope:
+        """The effect of the slope's intervention on another node."""
+        held = self.structure.fixed(slope) & ~self.graph.mask([slope.cause])
+        return Slope(slope.cause, self.names[node], self.graph.named(held))
+
     def equation_for(self, slope: Slope) -> Equation:
         """The response's equation once the nodes on the slope's paths are replaced by their own equations."""
         return self.equation(self.structure.node(slope.response), self.structure.observed & ~self.between(slope))

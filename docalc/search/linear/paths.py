@@ -7,6 +7,8 @@ from docalc.kernel.terms import ONE, Slope
 from docalc.search.linear.algebra import NOTHING, Weighted, cramer, multiplied, weighted_total
 from docalc.search.linear.knowledge import Knowledge
 
+_LARGE_LOOP = 8  # nodes
+
 
 def by_path_tracing(known: Knowledge, slope: Slope, find: Callable[[Slope], bool]) -> None:
     """Work out the effect on each node on the way, from those on its parents. `find` tries a slope by other means."""
@@ -17,9 +19,13 @@ def by_path_tracing(known: Knowledge, slope: Slope, find: Callable[[Slope], bool
     def named(each: Slope) -> Weighted | None:
         return (1, known.lemmas[known.model.slope(each)].slope) if find(each) else None
 
-    for block in loops(known, between):
+    blocks = list(loops(known, between))
+    # Each node of a loop would need two determinants of its size, so a large one is solved for the response alone.
+    at_once = any(block.bit_count() > _LARGE_LOOP for block in blocks)
+    for block in [between] if at_once else blocks:
         nodes = members(block & structure.observed)
-        onto = {node: Slope(slope.cause, known.names[node], slope.held) for node in nodes}
+        asked = [structure.node(slope.response)] if at_once else nodes
+        onto = {node: known.effect_on(slope, node) for node in asked}
         edges = {}
         for node in nodes:
             causes = [each for each in known.own(node).values if each == cause or between >> each & 1]
@@ -35,9 +41,9 @@ def by_path_tracing(known: Knowledge, slope: Slope, find: Callable[[Slope], bool
                 )
                 for row in edges.values()
             ]
-            for place, node in enumerate(nodes):
-                known.learn(onto[node], cramer(matrix, right, place), "path tracing")
-        effects |= {node: effect for node in nodes if (effect := named(onto[node]))}
+            for node in asked:
+                known.learn(onto[node], cramer(matrix, right, nodes.index(node)), "path tracing")
+        effects |= {node: effect for node in asked if (effect := named(onto[node]))}
 
 
 def loops(known: Knowledge, within: Nodes) -> Iterator[Nodes]:

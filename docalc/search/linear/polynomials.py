@@ -20,6 +20,8 @@ LONGEST_LOOP = 7  # nodes, for which the determinant is written out
 
 # A monomial lists its variables, and a variable is known by its value at the trial model.
 Polynomial = dict[tuple[int, ...], int]
+_ONE: Polynomial = {(): 1}
+_MINUS_ONE: Polynomial = {(): PRIME - 1}
 
 
 class Constraint(NamedTuple):
@@ -68,7 +70,7 @@ class Constraints:
                 number = self._numbers.given(value, (weight, formula), known.size(formula))
                 terms.append(self.times(x, y, {(): number}))
         shared = [(x, y, self._shared(a, b)) for (x, a), (y, b) in product(self._errors(one), self._errors(other))]
-        terms += [self.times({(): PRIME - 1}, x, y, {(value,): 1}) for x, y, value in shared if value]
+        terms += [self.times(_MINUS_ONE, x, y, {(value,): 1}) for x, y, value in shared if value]
         polynomial = self.total(terms)
         if sum(weight * prod(monomial) for monomial, weight in polynomial.items()) % PRIME:
             return Constraint({})  # a cycle runs through a latent parent
@@ -81,12 +83,13 @@ class Constraints:
         known, own = self._known, self._known.own(node)
         unknown = known.unknown(own)
         rest = Remainder(own, tuple(each for each in own.values if each not in unknown))
-        return [({(): 1}, rest), *(({(own.values[each],): PRIME - 1}, known.plain(each)) for each in unknown)]
+        taken = [(self.times(_MINUS_ONE, self.slope(own.values[each])), known.plain(each)) for each in unknown]
+        return [(_ONE, rest), *taken]
 
     def _errors_of(self, node: int) -> list[tuple[Polynomial, Vector]]:
         """The node's own error, and each latent parent with its loading. A latent's first child sets its scale."""
         known = self._known
-        found: list[tuple[Polynomial, Vector]] = [({(): 1}, {node: 1})]
+        found: list[tuple[Polynomial, Vector]] = [(_ONE, {node: 1})]
         for latent in members(known.graph.parents[node] & known.structure.latent):
             first = members(known.graph.children[latent] & known.structure.observed)[0]
             scale, effects = (
@@ -115,14 +118,14 @@ class Constraints:
         """The effect on each node along a slope's paths, from those on its parents."""
         known, cause = self._known, self._known.structure.node(slope.cause)
         nodes = members(known.between(slope) & known.structure.observed)
-        effects = {each: known.model.slope(Slope(slope.cause, known.names[each], slope.held)) for each in nodes}
-        onto = {each: self.slope(value) for each, value in effects.items()} | {cause: {(): 1}}
+        effects = {each: known.model.slope(known.effect_on(slope, each)) for each in nodes}
+        onto = {each: self.slope(value) for each, value in effects.items()} | {cause: _ONE}
         found = []
         for node in nodes:
             paths = [
                 self.times(onto[each], self.slope(x)) for each, x in known.own(node).values.items() if each in onto
             ]
-            found.append(Constraint(self.total([self.times({(): PRIME - 1}, onto[node]), *paths])))
+            found.append(Constraint(self.total([self.times(_MINUS_ONE, onto[node]), *paths])))
         return [each for each in found if each.variables]
 
     def equilibria(self) -> Iterator[Constraint]:
@@ -133,16 +136,16 @@ class Constraints:
                 whole = self._determinant(members(loop), loop)
                 value = sum(weight * prod(monomial) for monomial, weight in whole.items())
                 if any(whole):
-                    yield Constraint(self.total([self.times(whole, {(pow(value, -1, PRIME),): 1}), {(): PRIME - 1}]))
+                    yield Constraint(self.total([self.times(whole, {(pow(value, -1, PRIME),): 1}), _MINUS_ONE]))
 
     def _determinant(self, rows: Sequence[int], columns: Nodes) -> Polynomial:
         terms, values = [], self._known.own(rows[0]).values if rows else {}
         for place, column in enumerate(members(columns)):
             if column == rows[0] or column in values:
-                entry = self.slope(values[column]) if column in values else {(): 1}
+                entry = self.slope(values[column]) if column in values else _ONE
                 sign = (-1) ** (place + (column in values)) % PRIME
                 terms.append(self.times({(): sign}, entry, self._determinant(rows[1:], columns & ~(1 << column))))
-        return self.total(terms) if rows else {(): 1}
+        return self.total(terms) if rows else _ONE
 
     def total(self, polynomials: Iterable[Polynomial]) -> Polynomial:
         return self._collected((key, entry, 1) for each in polynomials for key, entry in each.items())

@@ -8,7 +8,7 @@ from math import prod
 from docalc import limits
 from docalc.errors import DocalcError
 from docalc.expr.places import places
-from docalc.kernel.binding import as_number, replace_at
+from docalc.kernel.binding import Place, as_number, replace_at
 from docalc.kernel.do_calculus import check_rule
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import MixedGraph
@@ -21,9 +21,11 @@ from docalc.kernel.terms import (
     Event,
     Expectation,
     Expr,
+    Indicator,
     Number,
     Product,
     Slope,
+    Sum,
     Symbol,
     Term,
     Value,
@@ -46,22 +48,32 @@ class NotLinear(Exception):
 
 
 def without_affected_conditions(problem: Problem[MixedGraph], known: Knowledge) -> tuple[Expr, list[Step]]:
-    """The query once rules 1 and 2 have taken away what they can of the conditions that its actions change."""
+    """The query without what the three rules can take away of changed conditions, and of probabilities' actions."""
     line, steps = problem.query, list[Step]()
+
+    def moved(place: Place, term: Term, rule: str, do: Iterable[Event], given: Iterable[Event]) -> Term | None:
+        nonlocal line
+        with suppress(Rejected):
+            check_rule(known.graph, term, step := Step(rule, place, after := type(term)(term.outcome, do, given)))
+            line = replace_at(line, place, after)
+            steps.append(step)
+            return after
+        return None
+
     for place, term in () if known.structure.cyclic else places(problem.query):
-        if not (isinstance(term, Expectation) and term.do):
-            continue
-        changed = known.graph.descendants(known.graph.mask(each.variable for each in term.do))
-        for event in [each for each in term.given if known.graph.mask([each.variable]) & changed]:
-            rest = [each for each in term.given if each != event]
-            for rule, do in ("rule 1", term.do), ("rule 2", (*term.do, event)):
-                with suppress(Rejected):
-                    check_rule(
-                        known.graph, term, step := Step(rule, place, after := Expectation(term.outcome, do, rest))
-                    )
-                    line, steps, term = replace_at(line, place, after), [*steps, step], after
-                    break
+        if isinstance(term, Expectation) and term.do:
+            changed = known.graph.descendants(known.graph.mask(each.variable for each in term.do))
+            for event in [each for each in term.given if known.graph.mask([each.variable]) & changed]:
+                rest, do = [each for each in term.given if each != event], (*term.do, event)
+                term = moved(place, term, "rule 1", term.do, rest) or moved(place, term, "rule 2", do, rest) or term
+        elif isinstance(term, Term) and term.do:
+            moved(place, term, "rule 3", (), term.given)
     return line, steps
+
+
+def has_value(expr: Expr) -> bool:
+    """Whether the kernel can work it out at a random model."""
+    return not any(isinstance(part, Sum | Indicator) or type(part) is Term for part in expr.parts())
 
 
 class Reduction:
@@ -75,20 +87,31 @@ class Reduction:
             if (form := self._form(part)) is not None:
                 self._forms[id(part)] = form
 
-    def written(self, write: Callable[[Polynomial], Expr | None], usable: Callable[[Slope], bool]) -> Expr:
-        """Where it has a choice, it keeps to `usable` slopes. `write` may give a formula for a whole polynomial."""
+    def steps(
+        self, rule: str, write: Callable[[Polynomial], Expr | None], usable: Callable[[Slope], bool]
+    ) -> list[Step]:
+        """One for each largest part that has a value, from the right, so that no place shifts.
 
-        def visit(part: Expr) -> Recursion[Expr]:
+        Where there is a choice, they keep to `usable` slopes. `write` may give a formula for a whole polynomial.
+        """
+        steps: list[Step] = []
+
+        def visit(part: Expr, place: Place | None) -> Recursion[Expr]:
             if not part.slopes() and all(map(self._gives, part.terms())):
+                return part
+            if place is not None and has_value(part):
+                if (after := (yield visit(part, None))) != part:
+                    steps.append(Step(rule, place, after))
                 return part
             if id(part) in self._forms:
                 return self._sum(self._forms[id(part)], write, usable)
             children = []
-            for child in part.children:
-                children.append((yield visit(child)))
+            for index, child in enumerate(part.children):
+                children.append((yield visit(child, None if place is None else (*place, index))))
             return part.with_children(children)
 
-        return run(visit(self._query))
+        run(visit(self._query, ()))
+        return steps[::-1]
 
     def _sum(self, form: Form, write: Callable[[Polynomial], Expr | None], usable: Callable[[Slope], bool]) -> Expr:
         polynomials: dict[Expr | str, Polynomial] = {}
@@ -119,6 +142,8 @@ class Reduction:
             return {((), ONE): Fraction(part.value)}
         if isinstance(part, Slope):
             return self._times(part, {((), ONE): Fraction(1)})
+        if type(part) is Term and self._gives(part):
+            return None
         if isinstance(part, Term):
             return {((), part): Fraction(1)} if self._gives(part) else self._mean(part)
         if isinstance(part, Additive) and inner[0] is not None and inner[1] is not None:
@@ -176,7 +201,7 @@ def _number(event: Event) -> Form:
     if isinstance(event.value, Symbol):
         return {((), Value(event.value)): Fraction(1)}
     if not as_number(event.value):
-        raise NotLinear(f"A linear model needs a number for {quote(event.variable)}, not {event.value!r}.")
+        raise NotLinear(f"A linear model needs a decimal number for {quote(event.variable)}, not {event.value!r}.")
     return _added([(Fraction(str(event.value)), {((), ONE): Fraction(1)})])
 
 

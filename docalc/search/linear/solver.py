@@ -10,7 +10,7 @@ from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import Edge, MixedGraph
 from docalc.kernel.linear import ELIMINATION
 from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, directions, moves, second_model, tangent
-from docalc.kernel.linear_model import Model
+from docalc.kernel.linear_model import MOST_COVARIATES, Model
 from docalc.kernel.terms import Coefficient, Expr, Slope
 from docalc.search.linear.elimination import Elimination
 from docalc.search.linear.instruments import by_one_instrument
@@ -76,7 +76,7 @@ class Solver(Knowledge):
         if observed and value not in self.lemmas and (thorough or value not in self._tried):
             self._tried.add(value)
             parents = self.graph.parents[self.structure.node(slope.response)].bit_count()
-            effort = (len(self.names),) if thorough else (parents + _SPARE_COVARIATES, _CANDIDATES)
+            effort = (MOST_COVARIATES,) if thorough else (parents + _SPARE_COVARIATES, _CANDIDATES)
             if not by_one_instrument(self, self.plainest(slope), *effort):
                 by_instrumental_set(self, self.equation_for(slope))
         return value in self.lemmas
