@@ -107,7 +107,7 @@ def _solve_case(problem: Problem[Graph]) -> Case:
         return _restating(problem)
     from docalc.search.linear.derive import linear_case
 
-    return linear_case(problem, _by_terms)
+    return linear_case(problem, _restating)
 
 
 def _restating(problem: Problem[Graph]) -> Case:

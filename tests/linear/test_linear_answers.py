@@ -113,12 +113,26 @@ def test_each_rule_is_shown_saved_and_read_back(rule, graph, tmp_path):
         ("E[Y | do(X=1), M] - E[Y | do(X=0), M]", "X -> M -> Y; X -> Y", "Cov(X, Y | M) / Var(X | M)"),
         ("E[Y | do(X=1), S=f] - E[Y | do(X=0), S=f]", "S -> X -> Y", "Cov(X, Y) / Var(X)"),
         (ATE, "Y -> X; X <-> Y", "0"),
+        ("Σ_W [E[Y | do(X=1), W] - E[Y | do(X=0), W]] P(W | do(X=1))", "W -> X -> Y", "Σ_W [Cov(X, Y) / Var(X)] P(W)"),
+        ("Coef(X, Y) / Effect(X, Y)", "X -> Y", "[Cov(X, Y) / Var(X)] / [Cov(X, Y) / Var(X)]"),
         ("P(Y | do(X))", "X -> Y", "P(Y | X)"),
         ("E[Y | do(X=yes)]", "X -> Y", "E[Y | X=yes]"),
     ],
 )
 def test_formulas(query, graph, formula):
     assert linear(query, graph).require() == dc.parse(formula)
+
+
+def test_a_difference_may_have_a_formula_where_its_sides_have_none():
+    assert_true(linear("Effect(X, Y) - Coef(X, Y)", "X -> M -> Y; X -> Y; X <-> Y"))
+
+
+def test_a_large_loop_is_solved_at_once():
+    ring = [(f"V{i}", f"V{(i + 1) % 10}") for i in range(10)]
+    edges = [*ring, *((f"Z{i}", f"V{i}") for i in range(10)), ("V2", "V7"), ("X", "V0")]
+    result = linear("Effect(X, V5)", dc.Graph(directed=edges, bidirected=[("X", "V6")]))
+    assert "path tracing" in result.text()
+    assert_true(result)
 
 
 def test_an_effect_may_have_a_formula_where_its_coefficients_have_none():
