@@ -75,3 +75,5 @@ from .search.counterfactual.named import (
     probability_of_necessity_and_sufficiency as probability_of_necessity_and_sufficiency,
 )
 from .search.counterfactual.named import probability_of_sufficiency as probability_of_sufficiency
+from .structural.model import StructuralModel as StructuralModel
+from .structural.prediction import Prediction as Prediction

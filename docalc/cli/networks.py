@@ -1,5 +1,7 @@
 """The commands for networks: query, fit and sample."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import click
@@ -13,24 +15,71 @@ _METHODS = click.Choice(["exact", "likelihood-weighting", "gibbs"], case_sensiti
 _SAMPLING = "The last two sample, and give standard errors."
 
 
+def _soft(_context: object, option: click.Parameter, pairs: tuple[tuple[str, float], ...]) -> dict[str, Any] | None:
+    found: dict[str, dict[str, float]] = {}
+    for typed, number in pairs:
+        for name, state in _settings([typed], option.opts[0]).items():
+            if found.setdefault(name, {}).setdefault(state, number) != number:
+                raise DocalcError(f"{typed} has two numbers. Keep one.")
+    return found or None
+
+
+_soft_option = partial(options.repeated, type=(str, float), callback=_soft)
+_soft_options = options.together(
+    _soft_option("--likelihood", "X=STATE P", "Soft evidence: the chance of what was observed, were X in this state."),
+    _soft_option("--jeffrey", "X=STATE P", "Soft evidence: the chance of this state once it is taken in."),
+)
+_model_option = options.network_option(
+    help="A network (.bif, .xmlbif, .net, .xdsl or .dsl) or a structural model (.scm). It may be gzipped."
+)
+
+
+def _settings(typed: Sequence[str], what: str) -> dict[str, Any]:
+    from docalc.kernel.terms import Term
+    from docalc.syntax.expressions import read_expression, require_distinct
+
+    if not typed:
+        return {}
+    term = read_expression(f"P({', '.join(typed)})")
+    if not isinstance(term, Term) or term.free or term.size > len(term.outcome):
+        raise DocalcError(f"{what} takes variables with their states, as in {what} X=yes.")
+    require_distinct(term)
+    return {event.variable: event.value for event in term.outcome}
+
+
+def _structural(path: str, soft: dict[str, Any]) -> "dc.StructuralModel | None":
+    from docalc.files import ending
+
+    if ending(path) != ".scm":
+        return None
+    if any(soft.values()):
+        raise DocalcError("Soft evidence is for networks. In a structural model, give the observation an equation.")
+    return dc.StructuralModel.read(path)
+
+
 @click.command()
 @click.argument("expression")
-@options.network_option()
+@_model_option
 @click.option("--method", "-m", type=_METHODS, default="exact", show_default=True, help=_SAMPLING)
 @click.option("--draws", type=int, default=100_000, show_default=True, help="For the methods that sample.")
+@_soft_options
 @options.seed_option
 @options.format_option()
-def query(expression: str, network: str, method: str, draws: int, seed: int, form: str) -> None:
-    """Work out an expression on a discrete Bayesian network.
+def query(expression: str, network: str, method: str, draws: int, seed: int, form: str, **soft: Any) -> None:
+    """Work out an expression on a discrete Bayesian network or a structural model.
 
     \b
     docalc query "P(wet | do(sprinkler=on))" --network sprinkler.bif
     """
     from docalc.expression import evaluable
 
+    if structural := _structural(network, soft):
+        if method != "exact":
+            raise DocalcError("A structural model simulates by itself where it must. Leave out --method.")
+        return show(structural.query(expression, draws, seed), form)
     model = dc.Network.read(network)
     asked = dc.Expression(evaluable(expression, model.answers.vocabulary))
-    answer = model.query(asked) if method == "exact" else model.approximate(asked, method, draws, seed)
+    answer = model.query(asked, **soft) if method == "exact" else model.approximate(asked, method, draws, seed, **soft)
     show(answer, form, document=answer.document(asked.expr), query=str(asked))
 
 
@@ -56,29 +105,29 @@ def fit(output: str, **given: Any) -> None:
 
 @click.command()
 @click.argument("rows", type=int)
-@options.network_option()
-@click.option("--do", "settings", multiple=True, metavar="X=STATE", help="Set variables. May be repeated.")
+@_model_option
+@click.option("--do", multiple=True, metavar="X=STATE", help="Set variables. May be repeated.")
+@options.repeated("--given", "X=STATE", "A state that every row must have.")
+@_soft_options
 @options.seed_option
 @click.option("--output", "-o", metavar="FILE", help="The CSV file to write, in place of standard output.")
-def sample(rows: int, network: str, settings: tuple[str, ...], seed: int, output: str | None) -> None:
-    """Draw rows from a discrete network, as CSV."""
+def sample(
+    rows: int, network: str, do: Sequence[str], given: Sequence[str], seed: int, output: str | None, **soft: Any
+) -> None:
+    """Draw rows from a discrete network or a structural model, as CSV."""
     from docalc.files import ending, write_text
-    from docalc.kernel.terms import Term
-    from docalc.network.simulate import sample as drawn
-    from docalc.network.simulate import sample_csv
-    from docalc.syntax.expressions import read_expression, require_distinct
+    from docalc.network import simulate
 
-    do = {}
-    if settings:
-        term = read_expression(f"P({', '.join(settings)})")
-        if not isinstance(term, Term) or term.free or term.size > len(term.outcome):
-            raise DocalcError("--do takes variables with their states, as in --do X=yes.")
-        require_distinct(term)
-        do = {event.variable: event.value for event in term.outcome}
+    actions, seen = _settings(do, "--do"), _settings(given, "--given")
     if output and ending(output) != ".csv":
         raise DocalcError(f"sample writes CSV, so {output} should end in .csv or .csv.gz.")
-    answers = dc.Network.read(network).answers
-    pieces = sample_csv(answers, drawn(answers, rows, do, seed), rows)
+    if structural := _structural(network, soft):
+        columns = structural.sample(rows, actions, seed, given=seen, frame=False)
+        pieces = simulate.as_csv(columns, rows, lambda piece: {name: map(str, x.tolist()) for name, x in piece.items()})
+    else:
+        answers = dc.Network.read(network).answers
+        codes = simulate.sample(answers, rows, actions, seed, seen, **soft)
+        pieces = simulate.as_csv(codes, rows, partial(simulate.arrays, answers))
     if output:
         write_text(output, pieces)
     else:

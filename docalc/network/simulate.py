@@ -1,6 +1,6 @@
 """Samples from a network, and answers estimated from samples where exact inference is too wide."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from math import prod
 from typing import Any
 
@@ -90,12 +90,12 @@ def arrays(answers: Answers, codes: Mapping[str, Codes]) -> dict[str, Any]:
     return {name: np.array(answers.states(name), dtype=object)[column] for name, column in codes.items()}
 
 
-def sample_csv(answers: Answers, codes: Mapping[str, Codes], n: int) -> Iterator[str]:
-    """What `sample` drew, as CSV: the header, then the rows in pieces."""
+def as_csv(codes: Mapping[str, Any], n: int, labels: Callable[[dict[str, Any]], dict[str, Any]]) -> Iterator[str]:
+    """A sample as CSV: the header, then the rows in pieces. `labels` spells out the columns of a piece."""
     yield csv_lines([codes])
     step = max(_CELLS_A_PIECE // max(len(codes), 1), 1)
     for start in progress.track(range(0, n, step), "Writing", unit="piece"):
-        piece = arrays(answers, {name: column[start : start + step] for name, column in codes.items()})
+        piece = labels({name: column[start : start + step] for name, column in codes.items()})
         yield csv_lines(zip(*piece.values(), strict=True))
 
 

@@ -1,0 +1,1 @@
+"""Structural causal models: their equations, and the three steps that answer a counterfactual."""

@@ -1,0 +1,192 @@
+"""Answers and samples from random units, each weighted by how well it explains the evidence."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from docalc import progress
+from docalc.errors import DocalcError
+from docalc.numeric.table import Array, require_cells
+from docalc.structural.abduction import solved_in_turn
+from docalc.structural.circuit import TOTAL_ROUNDING, Evidence, Node, has_density, operate, parts, states, support
+from docalc.structural.noise import NOISES
+from docalc.structural.values import COMPARISONS, ON_ARRAYS, needs_numbers, symbolic
+
+GROUPS = 50  # of draws, each of which the jackknife leaves out in turn
+_FEWEST_EFFECTIVE = 100
+_FEWEST_IN_TAIL = 6  # draws that share an outcome's variance; with fewer, it may have none
+_BLOCK_CELLS = 10_000_000  # units times nodes that are held at once
+_MOST_TRIED = 2_000_000_000  # units times nodes, in search of a sample
+_LEAST_TRIED = 10_000  # units from which the largest weight is judged
+
+
+class _Units:
+    """The values of nodes in some random units. A finite node holds the places of its states."""
+
+    def __init__(self, size: int, rng: Generator) -> None:
+        self.size, self._rng = size, rng
+        self.values: dict[Node, Any] = {}
+        self._uniform: dict[int, Array] = {}
+
+    def __getitem__(self, root: Node) -> Any:
+        for part in () if root in self.values else parts([root], lambda part: part not in self.values):
+            self.values[part] = self._new(part)
+        return self.values[root]
+
+    def numbers(self, part: Node) -> Any:
+        return self[part] if not (own := states(part)) else np.array(own, float)[self[part]]
+
+    def chances(self, part: Node) -> Array:
+        """A row for each state of a choice. The last is the undefined one."""
+        rows = np.array([np.broadcast_to(self.numbers(arg), self.size) for arg in part.args])
+        valid = (rows.min(0) > -1e-12) & (abs(rows.sum(0) - 1) <= TOTAL_ROUNDING)
+        return np.vstack([np.where(valid, rows.clip(0) / rows.sum(0), 0), ~valid])
+
+    def _new(self, part: Node) -> Any:
+        own = support(part)
+        if part.constant:
+            return 0
+        if part.operation in NOISES:
+            return NOISES[part.operation].draw(self._rng, self.size)
+        if part.site:
+            if part.site not in self._uniform:
+                self._uniform[part.site] = self._rng.random(self.size)
+            totals = self.chances(part).cumsum(0)
+            return (totals <= self._uniform[part.site] * totals[-1]).sum(0)
+        if own and own.table is not None:
+            return own.table[tuple(self.values[arg] for arg in part.args)]
+        args = [self.numbers(arg) for arg in part.args]
+        found = ON_ARRAYS[part.operation](*args)
+        if part.operation in COMPARISONS:
+            return np.where(np.isnan(args[0] + args[1]), 2, found)
+        return found if np.isfinite(found).all() else np.where(np.isfinite(found), found, np.nan)
+
+
+class _Abduction:
+    """Draws units that agree with the evidence wherever that can be arranged, with the logarithms of their weights."""
+
+    def __init__(self, outcomes: Sequence[Node], evidence: Evidence) -> None:
+        self.parts = parts([*outcomes, *(each for pair in evidence for each in pair)])
+        for value in (value for part in self.parts for value in states(part) if symbolic(value)):
+            raise needs_numbers(value, "This takes a simulation, which needs numbers")
+        self._solutions, self._left = solved_in_turn(evidence)
+        self._tests = [operate("==", *pair) for pair in self._left]
+        self._chosen = {
+            observed: states(observed).index(value.value)
+            for observed, value in self._left
+            if observed.operation == "choice" and value.value in observed.value
+        }
+
+    @np.errstate(all="ignore")
+    def draw(self, size: int, rng: Generator) -> tuple[_Units, Array]:
+        units, logs = _Units(size, rng), np.zeros(size)
+        units.values.update(self._chosen)
+        for ways in self._solutions:
+            density, new = np.full(size, -np.inf), dict[Node, Any]()
+            for condition, noise, value, slope in ways:
+                where = units.numbers(condition) == 1
+                if noise:
+                    solved = units.numbers(value)
+                    own = NOISES[noise.operation].log_density(solved) - np.log(abs(units.numbers(slope)))
+                    density = np.where(where & np.isfinite(own), own, density)
+                    new[noise] = np.where(where & np.isfinite(own), solved, new.get(noise, units[noise]))
+                elif np.any(where):
+                    raise _unsolved()
+            # Where there are several ways, one's noise may have gone into another's condition or value.
+            changed = sum(noise.site for noise in new)
+            for part in [part for part in units.values if part.sites & changed] if len(ways) > 1 else ():
+                if part not in self._chosen:
+                    del units.values[part]
+            units.values.update(new)
+            logs += density
+        for observed, place in self._chosen.items():
+            logs += np.log(units.chances(observed)[place])
+        for test in self._tests:
+            logs += np.log(units.numbers(test) == 1, dtype=float)
+        return units, logs
+
+    def too_rare(self, draws: int, effective: float, way_out: str) -> DocalcError:
+        if not effective and any(has_density(observed) for observed, _ in self._left):
+            return _unsolved()
+        return DocalcError(
+            f"The conditions are too rare, or impossible: {draws:,} draws are worth {effective:.0f} that meet them."
+            f" {way_out}, or give fewer conditions."
+        )
+
+
+def _unsolved() -> DocalcError:
+    return DocalcError(
+        "No draw has the value given for a continuous variable, and its equation cannot be solved for a noise term of"
+        " its own, such as an added one. Give a range instead, as in Y>1.9, Y<2.1."
+    )
+
+
+@np.errstate(all="ignore")
+def simulated_means(
+    outcomes: Sequence[Node], evidence: Evidence, n: int, seed: int, asked: int
+) -> tuple[list[Any], float]:
+    """Each outcome's mean in all the draws, then without each group, or None if undefined; and the effective draws.
+
+    The first outcomes are `asked` for, and must have a standard error.
+    """
+    abduction, size = _Abduction(outcomes, evidence), -(-n // GROUPS)
+    require_cells([size, len(abduction.parts)], "the draws that a simulation holds at once", "Lower n.")
+    scales, weights, sums = np.zeros(GROUPS), np.zeros((GROUPS, 2)), np.zeros((GROUPS, len(outcomes), 3))
+    for group in progress.track(range(GROUPS), "Simulating", unit="group"):
+        units, logs = abduction.draw(size, np.random.default_rng([seed, group]))
+        scales[group], live = logs.max(), logs > -np.inf
+        weight = np.exp(logs[live] - scales[group])
+        weights[group] = weight.sum(), weight @ weight
+        for place, outcome in enumerate(outcomes if live.any() else ()):
+            values = np.broadcast_to(units.numbers(outcome), size)[live]
+            squares = (weight * (values - weight @ values / weight.sum())) ** 2
+            sums[group, place] = weight @ values, squares.sum(), squares @ squares
+    scale = np.nan_to_num(np.exp(scales - scales.max()))
+    total = weights[:, 0] * scale
+    effective = float(np.nan_to_num(total.sum() ** 2 / (weights[:, 1] @ scale**2)))
+    if effective < _FEWEST_EFFECTIVE:
+        raise abduction.too_rare(size * GROUPS, effective, "Raise n")
+    found: list[Any] = []
+    for outcome, (first, second, fourth) in zip(outcomes, sums.transpose(1, 2, 0), strict=True):
+        first = first * scale
+        means = np.append(first.sum(), first.sum() - first) / np.append(total.sum(), total.sum() - total)
+        varies = np.ptp(means) > 1e-9 * abs(means[0]) and has_density(outcome) and len(found) < asked
+        if varies and not (second @ scale**2) ** 2 > _FEWEST_IN_TAIL * (fourth @ scale**4):
+            raise DocalcError(
+                "A few draws carry nearly all of the outcome's variance, so its mean may not exist, and has no"
+                " standard error to trust. Raise n, or ask for the probability of a range."
+            )
+        found.append(means if np.isfinite(means).all() else None)
+    return found, effective
+
+
+@np.errstate(all="ignore")
+def sampled(columns: Sequence[Node], evidence: Evidence, n: int, rng: Generator) -> list[Any]:
+    """Independent draws given the evidence, by rejection. The largest weight that was seen stands in for its bound."""
+    abduction = _Abduction(columns, evidence)
+    size = max(min(max(n, _LEAST_TRIED * bool(evidence)), _BLOCK_CELLS // len(abduction.parts or [0])), 1)
+    blocks: list[list[Any]] = []
+    top, kept = -np.inf, 0
+    for tried in count(size, size):
+        units, logs = abduction.draw(size, rng)
+        if logs.max() > top:
+            top = logs.max()
+            blocks = [[column[block[0] >= top] for column in block] for block in blocks]
+            kept = sum(len(block[0]) for block in blocks)
+        keys = logs + rng.standard_exponential(size)
+        keep = (keys >= top) & (logs > -np.inf)
+        blocks.append([keys[keep], *[np.broadcast_to(units[column], size)[keep] for column in columns]])
+        kept += int(keep.sum())
+        if kept >= n and (tried >= _LEAST_TRIED or not evidence):
+            break
+        # The rate so far, with a margin, tells whether the limit is within reach.
+        if (
+            evidence
+            and tried >= 20 * _LEAST_TRIED
+            and tried * len(abduction.parts) * n / (kept + 3) > _MOST_TRIED * (kept > 0)
+        ):
+            raise abduction.too_rare(tried, kept, "Ask for fewer rows")
+    return [np.concatenate(pieces)[:n] for pieces in zip(*blocks, strict=True)][1:]
