@@ -15,7 +15,7 @@ class ProofError(DocalcError):
     Args:
         message: What is wrong with the step.
         path: The open path that forbids it, or None.
-        model: A network that refutes it, or None.
+        model: A network or a structural model that refutes it, or None.
 
     >>> dc.apply_rule(2, "P(Y | do(X))", "X -> Y; X <-> Y", "X")
     Traceback (most recent call last):

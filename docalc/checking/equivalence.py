@@ -19,7 +19,7 @@ from docalc.kernel.do_calculus import RULES
 from docalc.kernel.proof import Step
 from docalc.kernel.terms import Event, Expr, Term
 from docalc.proof.proof import Proof
-from docalc.render.document import Block, Document, Equation, Facts, Figure, Grid, Heading, Paragraph
+from docalc.render.document import Block, Document, Equation, Facts, Figure, Grid, Heading, Items, Paragraph
 from docalc.render.result import Result
 from docalc.search.equality import LARGEST
 from docalc.search.rejections import explained
@@ -30,6 +30,7 @@ from docalc.syntax.printer import printed
 
 if TYPE_CHECKING:
     from docalc.network.network import Network
+    from docalc.structural.model import StructuralModel
 
 _MOST_ROWS = 16  # of a model that a verdict shows
 
@@ -43,7 +44,7 @@ class Equivalence(Result):
         reason: Why, in words.
         sides, graph: What was compared, and in which graph.
         proof: The steps from the first side to the second, or None.
-        model: A network in which the two differ, or None.
+        model: A network in which the two differ, or a structural model where no tables settle a side; or None.
         path: The open path, where the two differ by one misapplied rule.
 
     >>> bool(equivalent("P(Y | do(X))", "P(Y | X)", "X -> Y"))
@@ -55,7 +56,7 @@ class Equivalence(Result):
     sides: tuple[Expression, Expression]
     graph: Graph
     proof: Proof | None = None
-    model: "Network | None" = None
+    model: "Network | StructuralModel | None" = None
     path: Path | None = None
 
     def __bool__(self) -> bool:
@@ -68,9 +69,7 @@ class Equivalence(Result):
         lines: list[Block] = [*self.proof.document().blocks] if self.proof and self.proof.steps else []
         if not self:
             lines += [Heading("The sides were read as"), Facts([("Left", bracketed(one)), ("Right", bracketed(other))])]
-        rows = [*islice(_rows(self.model, one.variables() | other.variables()), _MOST_ROWS + 1)] if self.model else []
-        if 0 < len(rows) <= _MOST_ROWS:
-            lines.append(Grid(["In that model", "value"], rows, 1))
+        lines += _described(self.model, one.variables() | other.variables()) if self.model else []
         figure = Figure(self.graph, sorted(one.variables()))
         return Document(title, [Paragraph(f"{title}: {self.reason}"), figure, *lines], [sides])
 
@@ -124,7 +123,12 @@ def compare(
         notes.append(_note_on_states(graph, one, other, refutation.too_few))
     notes += notes_on_reach(one, other, names, partial(_equal, graph, refutation.model))
     return Equivalence(
-        "different", "\n".join(notes), sides, graph, model=refutation.model, path=fault.path if fault else None
+        "different",
+        "\n".join(notes),
+        sides,
+        graph,
+        model=refutation.equations or refutation.model,
+        path=fault.path if fault else None,
     )
 
 
@@ -151,6 +155,20 @@ def _note_on_states(graph: Graph, one: Expr, other: Expr, too_few: Mapping[str, 
         if _proved(graph.replace(states={**graph.states, **too_few}), one, other):
             return f"{note} Then the two are equivalent."
     return note
+
+
+def _described(model: "Network | StructuralModel", named: set[str]) -> list[Block]:
+    """The part of the model that bears on these variables, if it is small."""
+    from docalc.network.network import Network
+
+    if isinstance(model, Network):
+        rows = [*islice(_rows(model, named), _MOST_ROWS + 1)]
+        return [Grid(["In that model", "value"], rows, 1)] if 0 < len(rows) <= _MOST_ROWS else []
+    relevant = model.graph.ancestors(named)
+    equations = [
+        line for name, line in zip(model.graph.nodes, str(model).splitlines(), strict=False) if name in relevant
+    ]
+    return [Items("In that model", equations)] if "".join(equations).count(" else ") <= _MOST_ROWS else []
 
 
 def _rows(model: "Network", named: set[str]) -> Iterator[tuple[str, str]]:

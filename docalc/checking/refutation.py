@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from docalc.checking.states import fewest_states, latent_names, more_states
-from docalc.errors import DocalcError
+from docalc.errors import DocalcError, NotIdentifiable, Undecided
 from docalc.expression import Expression
 from docalc.graph import contexts
 from docalc.graph.graph import Graph
@@ -16,7 +16,10 @@ from docalc.kernel.axioms import positive
 from docalc.kernel.terms import Difference, Expr
 from docalc.network.network import Network
 from docalc.network.ties import tied_rows
-from docalc.numeric.table import require_cells
+from docalc.numeric.evaluate import Evaluation
+from docalc.numeric.table import Table, require_cells
+from docalc.structural.model import StructuralModel
+from docalc.structural.networks import with_independent_rows
 from docalc.syntax.grammars import quote
 from docalc.syntax.printer import READABLE
 
@@ -37,6 +40,7 @@ class Refutation(NamedTuple):
     other: float
     gap: float
     too_few: States | None = None  # the variables that need more states than these
+    equations: StructuralModel | None = None  # the model, where a side takes more than tables
 
     def __str__(self) -> str:
         digits = max(3, 2 - int(np.log10(abs(self.one - self.other))))
@@ -70,7 +74,11 @@ def refute(graph: Graph, one: Expr, other: Expr) -> Refutation | None:
             return found if found and found.gap >= min(best.gap, _PLAIN) else None
         return None
 
-    if not (best := search(states, edges)):
+    if not (best := search(states, edges)) and (_is_counterfactual(one) or _is_counterfactual(other)):
+        # A hidden cause of one variable alone makes its values in different worlds depend on each other.
+        edges += [(name, "<->", name) for name in states if graph.parents(name)]
+        best = search(states, edges)
+    if not best:
         inputs = [end for tail, arrow, head in edges for end in ((tail, head) if arrow == "<->" else (head,))]
         dense = max(Counter(inputs).values(), default=0) > _MOST_PARENTS
         named = [name for name in states if name in one.variables() | other.variables() or not dense]
@@ -90,6 +98,7 @@ def refute(graph: Graph, one: Expr, other: Expr) -> Refutation | None:
                 if found := as_plain(fewer := states | {name: [*fewest[name], extra]}, edges, best):
                     states, best = fewer, found
                     break
+    beyond_tables = not _has_formulas(best.model, one, other)
     cuts = deque([edges] if edges and max(one.size, other.size) <= READABLE else [])
     for _ in range(_MOST_CUTS):
         if not cuts:
@@ -102,22 +111,48 @@ def refute(graph: Graph, one: Expr, other: Expr) -> Refutation | None:
             cuts += [cut[: len(cut) // 2], cut[len(cut) // 2 :]]
     too_few = {name: fewest[name] for name in states if states[name] != fewest[name]}
     needed = best.model.graph.ancestors(one.variables() | other.variables())
-    return best._replace(model=_completed(best.model, set(needed), graph, fewest), too_few=too_few)
+    best = best._replace(model=_completed(best.model, set(needed), graph, fewest), too_few=too_few)
+    if _has_formulas(best.model, one, other) and (graph.absent or not beyond_tables):
+        return best
+    # Rows that an absent edge makes equal are one mechanism, which independent rows would not be.
+    return None if graph.absent else best._replace(equations=with_independent_rows(best.model))
+
+
+def _has_formulas(model: Network, *sides: Expr) -> bool:
+    try:
+        for side in filter(_is_counterfactual, sides):
+            Evaluation(side, model.answers)
+    except (NotIdentifiable, Undecided):
+        return False
+    return True
 
 
 def difference(model: Network, one: Expr, other: Expr) -> Refutation | None:
     """The cell in which the two differ most, if they differ where both are defined."""
-    gaps = model.query(Expression(Difference(one, other)))
+    gaps = _value(model, Difference(one, other))
     sizes = np.nan_to_num(np.abs(gaps.values), nan=0, posinf=0)
     cell = np.unravel_index(np.argmax(sizes), sizes.shape)
     if not sizes[cell]:
         return None
     where = {axis: gaps.states[axis][index] for axis, index in zip(gaps.axes, cell, strict=True)}
-    tables = [model.query(Expression(side)) for side in (one, other)]
+    tables = [_value(model, side) for side in (one, other)]
     left, right = (float(table[{axis: where[axis] for axis in table.axes}]) for table in tables)
     # Without subtraction rounding errors are relative, so even tiny values can be told apart.
     gap = abs(left - right) / max(_TINY if positive(one) and positive(other) else 1, abs(left), abs(right))
     return Refutation(model, where, left, right, gap) if gap > _ROUNDING else None
+
+
+def _value(model: Network, expr: Expr) -> Table:
+    """Where a counterfactual has no formula, its value if each row of each table has noise of its own."""
+    if not _is_counterfactual(expr):
+        return model.query(Expression(expr))
+    with suppress(NotIdentifiable, Undecided):
+        return Evaluation(expr, model.answers).table()
+    return Evaluation(expr, model.answers.twins).table()
+
+
+def _is_counterfactual(expr: Expr) -> bool:
+    return any(term.counterfactual for term in expr.terms())
 
 
 def _random_model(graph: Graph, states: States, edges: Sequence[Edge], seed: int) -> Network:
@@ -134,8 +169,8 @@ def _random_model(graph: Graph, states: States, edges: Sequence[Edge], seed: int
     for tail, arrow, head in dict.fromkeys([*edges, *naming]):
         if arrow == "<->":
             parents[latent := next(latents)] = []
-            parents[tail].append(latent)
-            parents[head].append(latent)
+            for end in {tail, head}:
+                parents[end].append(latent)
         else:
             parents[head].append(tail)
     labels = dict.fromkeys(parents, ("0", "1")) | dict(states)

@@ -103,7 +103,7 @@ def check(
             answer = dc.check_derivation(text, graph, strict).answer
         except dc.ProofError as error:
             if counterexample and error.model:
-                error.model.write(counterexample)
+                _save_model(error.model, counterexample)
             raise
     result: Result
     if last_line(answer):
@@ -133,6 +133,12 @@ def equivalent(
     if save and verdict.proof:
         verdict.proof.write(save)
     if counterexample and verdict.model:
-        verdict.model.write(counterexample)
+        _save_model(verdict.model, counterexample)
     show(verdict, form, summary, whole=True)
     sys.exit(Exit.of(verdict.status))
+
+
+def _save_model(model: "dc.Network | dc.StructuralModel", path: str) -> None:
+    from docalc.structural.networks import write_model
+
+    write_model(model, path)

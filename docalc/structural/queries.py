@@ -66,7 +66,7 @@ class Query:
             raise DocalcError(self._why_undefined())
         # The cells of a table often share their first two steps.
         shared = groupby([self._steps(asked, *found) for asked, found in explained], lambda each: each[:2])
-        steps = tuple(Steps(*first, "\n".join(each.prediction for each in rest)) for first, rest in shared)
+        steps = tuple(Steps(first[0], first[1], "\n".join(each.prediction for each in rest)) for first, rest in shared)
         states = {axis_name(symbol): self._states(symbol.variable) for symbol in self._symbols}
         return Prediction(Expression(self._asked), *self._shaped(cells, states), tuple(states), steps)
 
