@@ -25,6 +25,9 @@ from .criteria.instruments import instruments as instruments
 from .criteria.paths import open_paths as open_paths
 from .criteria.question import NameSet as NameSet
 from .criteria.separators import separators as separators
+from .criteria.tetrads import Tetrad as Tetrad
+from .criteria.tetrads import vanishing_tetrads as vanishing_tetrads
+from .data.covariances import CovarianceMatrix as CovarianceMatrix
 from .data.data import Data as Data
 from .errors import DocalcError as DocalcError
 from .errors import NotIdentifiable as NotIdentifiable
@@ -35,6 +38,7 @@ from .estimation.estimate import estimate as estimate
 from .estimation.graph_tests.check_graph import check_graph as check_graph
 from .estimation.graph_tests.report import GraphCheck as GraphCheck
 from .estimation.graph_tests.report import Tested as Tested
+from .estimation.instruments import FirstStage as FirstStage
 from .estimation.policies.policy import Policy as Policy
 from .estimation.result import Cell as Cell
 from .estimation.result import Estimate as Estimate

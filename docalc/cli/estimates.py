@@ -33,6 +33,7 @@ def _paired(data: tuple[str, ...], weights: tuple[str, ...]) -> tuple[Any, Any]:
 @options.assume_option
 @options.reading_options
 @options.continuous_option
+@options.matrix_options
 @options.interval_options
 @click.option("--survival", is_flag=True, help="Give the curve: the query up to each of its outcomes in turn.")
 @click.option("--plot", metavar="FILE.svg", help="Also draw the estimate with its interval.")
@@ -60,6 +61,7 @@ def estimate(
     docalc estimate "P(success=yes | do(treatment))" --weights patients \\
         --graph examples/kidney-stones.dagitty --data examples/kidney-stones.csv
     """
+    data = options.as_data(data[0], given), *data[1:]
     result = dc.estimate(query, graph, *_paired(data, weights), **given)
     checks: dict[str, Any] = {"diagnostics": result.diagnostics()} if diagnostics else {}
     if sensitivity or benchmarks or null is not None:
@@ -105,6 +107,8 @@ def bounds(
 @options.graph_option()
 @options.data_option()
 @options.table_options
+@options.matrix_options
+@click.option("--assume", metavar="TEXT", help="With linear, test partial correlations and vanishing tetrads.")
 @click.option(
     "--test", metavar="NAME", help="chi-square, G or partial-correlation. By default, what suits the columns."
 )
@@ -119,7 +123,7 @@ def check_graph(graph: Graph | str, data: str, plot: str | None, form: str, **gi
     docalc check-graph --graph "size -> treatment -> success" \\
         --data examples/kidney-stones.csv --weights patients
     """
-    result = dc.check_graph(graph, data, **given)
+    result = dc.check_graph(graph, options.as_data(data, given), **given)
     show(result, form)
     if plot:
         write_plot(result, plot)

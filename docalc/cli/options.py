@@ -56,6 +56,10 @@ reading_options = together(
 )
 continuous_option = repeated("--continuous", "COLUMN", "Take this column as continuous.")
 table_options = together(weights_option, reading_options, continuous_option)
+matrix_options = together(
+    click.option("--sample-size", type=float, metavar="ROWS", help="The data are the covariances of so many rows."),
+    click.option("--standardised", is_flag=True, help="With --sample-size: measure in standard deviations."),
+)
 level_option = click.option(
     "--level", type=float, default=0.95, show_default=True, help="The confidence level of the interval."
 )
@@ -139,6 +143,18 @@ def _read(typed: str | None, transposed: bool) -> Graph | str | None:
         other = "" if transposed else " For pcalg's matrices, add --transposed."
         click.echo(f"Read each 1 in {typed} as an edge from its {way}{example}.{other}", err=True)
     return graph
+
+
+def as_data(path: str, given: dict[str, Any]) -> Any:
+    """A --data file, or the matrix in it. `given` holds the command's options, and loses `matrix_options`."""
+    size, standardised = given.pop("sample_size", None), given.pop("standardised", False)
+    if size is None and standardised:
+        raise DocalcError("--standardised goes with --sample-size, for a matrix of correlations.")
+    if size is None:
+        return path
+    from docalc.data.covariances import CovarianceMatrix  # most commands start without numpy
+
+    return CovarianceMatrix(path, size, standardised=standardised, encoding=given.get("encoding"))
 
 
 def format_option(*formats: str) -> Callable[[F], F]:

@@ -12,6 +12,7 @@ from docalc.cli.answers import Exit, show, show_plain
 from docalc.cli.options import format_option, graph_option, names_option, repeated, split_names, together
 from docalc.criteria.adjustment import EFFECTS, Effect
 from docalc.criteria.front_door import FrontDoor
+from docalc.criteria.tetrads import KINDS
 from docalc.errors import DocalcError
 from docalc.graph.graph import Graph, as_graph
 from docalc.graph.paths import Path
@@ -152,10 +153,11 @@ def separators(graph: Graph | str, treatment: Typed, outcome: Typed, limit: int,
 
 @click.command()
 @click.option("--every", is_flag=True, help="Every minimal separator of each pair, not just one.")
+@click.option("--assume", metavar="TEXT", help="With linear, the graph may have cycles.")
 @_listing
-def independences(graph: Graph | str, every: bool, limit: int, form: str) -> None:
+def independences(graph: Graph | str, every: bool, assume: str | None, limit: int, form: str) -> None:
     """List the conditional independences that the graph implies."""
-    found = dc.implied_independences(graph, every=every)
+    found = dc.implied_independences(graph, every=every, assume=assume)
     _list("independences", found, limit, form, "The graph implies no conditional independence.", status=Exit.ANSWER)
 
 
@@ -191,6 +193,17 @@ def swig(settings: str, graph: Graph | str, x: Typed, y: Typed, given: Typed) ->
         click.echo("They are separated, and so independent.")
     else:
         _answer("text", "They are not separated.", None, Exit.NO)
+
+
+@click.command()
+@click.option(
+    "--kind", type=click.Choice(KINDS, case_sensitive=False), help="Only the tetrads of one of Kenny's kinds."
+)
+@_listing
+def tetrads(graph: Graph | str, kind: str | None, limit: int, form: str) -> None:
+    """List the tetrads that vanish in a linear model of the graph."""
+    found = dc.vanishing_tetrads(graph, kind=kind)
+    _list("tetrads", found, limit, form, "The graph implies no such vanishing tetrad.", status=Exit.ANSWER)
 
 
 def _labelled(path: Path) -> str:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from docalc.criteria.question import Marked
 from docalc.criteria.separators import minimal_separators
-from docalc.graph.graph import GraphLike
+from docalc.errors import match_name
+from docalc.graph.graph import GraphLike, Names, as_names
 from docalc.kernel.bits import members
 from docalc.kernel.separation import reach
 from docalc.syntax.grammars import quote
@@ -33,7 +34,9 @@ class Independence(NamedTuple):
         return f"{quote(self.x)} ⊥ {quote(self.y)}{conditions}"
 
 
-def implied_independences(graph: GraphLike, *, every: bool = False) -> Iterator[Independence]:
+def implied_independences(
+    graph: GraphLike, *, every: bool = False, assume: Names | None = None
+) -> Iterator[Independence]:
     """The independences between pairs of observed variables, lazily.
 
     The statements hold among the selected units, and are conditional on the other nodes marked adjusted.
@@ -41,11 +44,17 @@ def implied_independences(graph: GraphLike, *, every: bool = False) -> Iterator[
     Args:
         graph: A Graph, its text, or the path of its file.
         every: Whether to give every minimal separator of a pair, and not just one.
+        assume: "linear" allows cycles, in which d-separation holds only for a linear model.
 
     >>> print(*dc.implied_independences("X -> M -> Y"))
     X ⊥ Y | M
     """
-    return _independences(Marked(graph, ancestral=True), None if every else 1)
+    return _independences(Marked(graph, ancestral=True, cyclic=assumes_linear(assume)), None if every else 1)
+
+
+def assumes_linear(assume: Names | None) -> bool:
+    """Of all assumptions, only linearity adds to what a graph implies for covariances."""
+    return bool([match_name(str(each), ["linear"], "assumption", "these tests") for each in as_names(assume or ())])
 
 
 def _independences(marked: Marked, most: int | None) -> Iterator[Independence]:

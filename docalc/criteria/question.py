@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from docalc.errors import DocalcError, listing
-from docalc.graph.graph import GraphLike, Names, as_graph
-from docalc.kernel.bits import Nodes
+from docalc.graph.graph import Graph, GraphLike, Names, as_graph
+from docalc.kernel.bits import Nodes, singletons
+from docalc.kernel.graph import Admg, as_bitsets
 from docalc.syntax.grammars import quote
 
 
@@ -36,14 +37,14 @@ class Marked:
     If it may be `ancestral`, one member stands for a MAG or a PAG, since all have the same separations.
     """
 
-    def __init__(self, graph: GraphLike, ancestral: bool = False) -> None:
-        self.written = graph = as_graph(graph, ancestral=ancestral)
+    def __init__(self, graph: GraphLike, ancestral: bool = False, cyclic: bool = False) -> None:
+        self.written = graph = as_graph(graph, cyclic, ancestral)
         if graph.kind != "dag":
             from docalc.graph.members import diagram_of  # most graphs are causal diagrams, and start sooner without it
 
             graph = diagram_of(graph, graph.member)
         self.graph = graph
-        self.admg = graph.admg
+        self.admg = _with_cycles(graph) if cyclic and graph.cycle else graph.admg
         self.latent, self.adjusted, self.selected = map(self.admg.mask, (graph.latent, graph.adjusted, graph.selected))
         self.conditioned = self.adjusted | self.selected
         self.free = self.admg.nodes & ~(self.latent | self.conditioned)
@@ -59,6 +60,13 @@ class Marked:
     def refuse(self, nodes: Nodes, complaint: str) -> None:
         if nodes:
             raise DocalcError(f"{self.words(nodes)} {complaint}.")
+
+
+def _with_cycles(graph: Graph) -> Admg:
+    """Walks need no topological order, once each node's ancestors have been found without one."""
+    admg = as_bitsets({name: node for node, name in enumerate(graph.nodes)}, graph.directed, graph.bidirected)
+    vars(admg)["ancestry"] = [admg.ancestors(node, admg.nodes) for node in singletons(admg.nodes)]
+    return admg
 
 
 class Question(Marked):

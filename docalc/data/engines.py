@@ -237,6 +237,8 @@ def frame_source(data: object, title: str = "the data") -> Source:
         return Eager(names, lambda i: frame.get_column(names[i]), title)
     if isinstance(frame, nw.LazyFrame):
         return Lazy(frame)
+    if hasattr(data, "sample_size"):
+        raise DocalcError('This needs rows. A covariance matrix serves a linear model, with assume="linear".')
     raise DocalcError(f"Data is the path of a file, a data frame or a dict of columns, not {type(data).__name__}.")
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from docalc.errors import DocalcError, listing, match_name
+from docalc.estimation.instruments import WEAK, FirstStage, Overidentification, instrument_facts
 from docalc.estimation.plots import axes_for
 from docalc.estimation.record import Arm, Fit
 from docalc.expression import Expression
@@ -61,6 +62,7 @@ class Diagnostics(Check):
         arms: For each treatment its `rows`, `effective_size`, `largest_weight`, `least_propensity` and `rare` share.
         balance: For each covariate and arm, the standardised mean difference `before` and `after` weighting.
         histograms: For each arm, the shares of its own rows and of the others in 25 bins of its propensity.
+        first_stage, overidentification: Those of an estimate with instruments, which has no arms.
 
     >>> stones = "examples/kidney-stones.dagitty", "examples/kidney-stones.csv", "patients"
     >>> (arm,) = dc.estimate("P(success=yes | do(treatment=open))", *stones).diagnostics().arms
@@ -72,6 +74,8 @@ class Diagnostics(Check):
     arms: tuple[Weighting, ...]
     balance: tuple[Balance, ...]
     histograms: tuple[Array, ...] = field(compare=False)
+    first_stage: tuple[FirstStage, ...] = ()
+    overidentification: Overidentification | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -93,12 +97,13 @@ class Diagnostics(Check):
             [arm, f"{rows:,.0f}", f"{size:,.0f}", f"{largest:.1%}", f"{least:.3f}", f"{rare:.1%}"]
             for arm, rows, size, largest, least, rare in self.arms
         ]
-        blocks: list[Block] = [Equation(self.query.expr), Grid(header, arms, 1)]
+        blocks: list[Block] = [Equation(self.query.expr), *[Grid(header, arms, 1)] * bool(arms)]
         if self.balance:
             rows = [[name, arm, f"{before:z.3f}", f"{after:z.3f}"] for name, arm, before, after in self.balance]
             blocks.append(Paragraph("Standardised mean differences from the population, before and after weighting:"))
             blocks.append(Grid(["Covariate", "Arm", "Before", "After"], rows, 2))
-        return Document("Diagnostics", [*blocks, Facts([("Note", note) for note in self.notes])])
+        facts = [*instrument_facts(self.first_stage, self.overidentification), *(("Note", note) for note in self.notes)]
+        return Document("Diagnostics", [*blocks, Facts(facts)])
 
     def plot(self, axes: Any = None, kind: str | None = None) -> Any:
         """Draw the balance or the overlap, and return the axes.
@@ -112,6 +117,8 @@ class Diagnostics(Check):
         >>> dc.estimate("P(success=yes | do(treatment))", *stones).diagnostics().plot(kind="overlap").get_xlabel()
         'Propensity for treatment=open'
         """
+        if not self.arms:
+            return self._strength_plot(axes_for(axes, 6.4, 1.3 + 0.3 * len(self.first_stage)))
         if match_name(kind or PLOTS[not self.balance], PLOTS, "plot", "the diagnostics") == "overlap":
             return self._overlap_plot(axes_for(axes, 6.4, 3))
         worst: dict[str, Array] = {}
@@ -125,6 +132,14 @@ class Diagnostics(Check):
         axes.set_yticks(places, names, parse_math=False)
         axes.set(xlim=(0, None), ylim=(len(names) - 0.4, -0.6), xlabel="Absolute standardised mean difference")
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+        return axes
+
+    def _strength_plot(self, axes: Any) -> Any:
+        names, strengths, _ = zip(*self.first_stage, strict=True)
+        axes.plot(strengths, range(len(names)), "o")
+        axes.axvline(WEAK, color="gray", linestyle=":", linewidth=1)
+        axes.set_yticks(range(len(names)), names, parse_math=False)
+        axes.set(xlim=(0, None), ylim=(len(names) - 0.5, -0.5), xlabel="First-stage F")
         return axes
 
     def _overlap_plot(self, axes: Any) -> Any:
@@ -142,6 +157,7 @@ class Diagnostics(Check):
             "arms": [each._asdict() for each in self.arms],
             "balance": [each._asdict() for each in self.balance],
             "notes": self.notes,
+            **{key: getattr(self, key) for key in ("first_stage", "overidentification") if getattr(self, key)},
         }
 
 

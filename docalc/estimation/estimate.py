@@ -20,6 +20,7 @@ from docalc.estimation.conditions import require_occurring
 from docalc.estimation.discrete.multisource import open_sources, source_samples
 from docalc.estimation.discrete.plug_in import estimate_discrete
 from docalc.estimation.discrete.samples import one_sample
+from docalc.estimation.linear.estimator import estimate_linear, is_linear
 from docalc.estimation.options import EXTRAPOLATE, Options
 from docalc.estimation.restated import estimate_restated
 from docalc.estimation.result import Estimate
@@ -78,7 +79,8 @@ def estimate(
     Args:
         query: An expression such as "E[Y | do(X=1)] - E[Y | do(X=0)]".
         graph: A Graph, its text or its file.
-        data: A file, a data frame, a dict of columns or a `Data`. With `sources`, a list with one for each.
+        data: A file, a data frame, a dict of columns, a `Data` or a `CovarianceMatrix`. With `sources`, a list with
+            one for each.
         weights: As for `Data`. With `sources`, it may be a list with one for each.
         sources: The distributions that the data sets hold, as for `identify`.
         missing: The indicator of each variable that has missing values. The blanks in the data make its column.
@@ -173,9 +175,9 @@ def _estimate_formula(
 
     The data may name any node of the `whole` graph, some of which the DAG for a pattern's case lacks.
     """
+    if is_linear(answer, data):
+        return estimate_linear(answer, data, options)
     formula, problem = answer.checked_formula(), answer.cases[0].problem
-    if formula.covariances():
-        raise DocalcError("A formula in covariances has a value on a GaussianNetwork, and no estimate.")
     table = None if problem.sources else open_data(data[0], [], whole)
     data = data if table is None else [table.data]
     if table and not chances:

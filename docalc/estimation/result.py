@@ -16,6 +16,7 @@ from docalc.data.dataset import Dataset
 from docalc.data.labels import NA_LABELS
 from docalc.errors import DocalcError, NotIdentifiable, listing
 from docalc.estimation.diagnostics import Diagnostics, diagnose
+from docalc.estimation.instruments import FirstStage, Overidentification, instrument_facts
 from docalc.estimation.plots import axes_for, plot_svg
 from docalc.estimation.record import Fit
 from docalc.estimation.sensitivity import Sensitivity, analyse
@@ -100,6 +101,9 @@ class Estimate(Cellwise):
         deciding: The undirected edges of a pattern on whose direction the value depends.
         evidence: What the estimator kept of the rows, for `influence`, `diagnostics` and `sensitivity`.
         proof: The checked proof of the formula, or None where the answer has several.
+        first_stage: In a linear model, the strength of the instruments, or of the formula's other divisors.
+        overidentification: With spare instruments, the `statistic`, `df` and `p` of Hansen's test that they agree.
+        confidence_set: For one number in a linear model, the pieces that `interval` spans.
 
     >>> stones = "examples/kidney-stones.dagitty", "examples/kidney-stones.csv", "patients"
     >>> found = dc.estimate("P(success=yes | do(treatment=open))", *stones)
@@ -124,6 +128,9 @@ class Estimate(Cellwise):
     evidence: Evidence | None = field(default=None, compare=False)
     proof: Proof | None = field(default=None, compare=False)
     curve: str | None = None
+    first_stage: tuple[FirstStage, ...] = ()
+    overidentification: Overidentification | None = None
+    confidence_set: tuple[Interval, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "interval", Interval(*map(_plain, self.interval)))
@@ -144,10 +151,14 @@ class Estimate(Cellwise):
     def diagnostics(self) -> Diagnostics:
         """Overlap, balance, effective sample size and extreme weights, for each treatment that rows are weighted by.
 
+        For a linear model, they are the strength of the instruments and the test of spare ones.
+
         >>> stones = "examples/kidney-stones.dagitty", "examples/kidney-stones.csv", "patients"
         >>> round(dc.estimate("P(success=yes | do(treatment=open))", *stones).diagnostics().balance[0].before, 2)
         -0.52
         """
+        if self.first_stage:
+            return Diagnostics(self.query, (), (), (), self.first_stage, self.overidentification)
         return diagnose(self.query, self._evidence().fits)
 
     def sensitivity(self, benchmarks: Names | None = None, null: float | None = None) -> Sensitivity:
@@ -204,6 +215,7 @@ class Estimate(Cellwise):
             (interval_name(self.level), "" if self.axes else grid.rows[0][1]),
             ("Formula", "" if self.formula == self.query else Equation(self.formula.expr)),
             ("Method", self.method),
+            *instrument_facts(self.first_stage, self.overidentification),
             ("Rows", rows_used(self.rows, self.dropped)),
             ("Continuous", listing(self.continuous, most=50)),
             ("Thinnest", "\n".join(thinnest)),
@@ -277,7 +289,8 @@ class Estimate(Cellwise):
         return Grid([*self.axes, "Estimate", interval_name(self.level)], rows, len(self.axes))
 
     def _data(self) -> dict[str, object]:
-        about = ("level", "method", "rows", "dropped", "continuous", "thinnest", "notes")
+        about: tuple[str, ...] = ("level", "method", "rows", "dropped", "continuous", "thinnest", "notes")
+        about += tuple(key for key in ("first_stage", "overidentification", "confidence_set") if getattr(self, key))
         return {
             "query": str(self.query),
             "formula": str(self.formula),

@@ -17,6 +17,7 @@ def residuals(matrix: Array, owners: Sequence[str], given: Collection[str]) -> A
     inverse = np.linalg.pinv(matrix[np.ix_(places, places)] / spread / spread.T, COLLINEAR, hermitian=True)
     found = np.eye(len(matrix))
     found[places] -= inverse @ (matrix[places] / spread) / spread
+    found[:, (found * (matrix @ found)).sum(0) <= COLLINEAR * matrix.diagonal()] = 0
     return found
 
 

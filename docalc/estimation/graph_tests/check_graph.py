@@ -10,8 +10,10 @@ import numpy as np
 
 from docalc import limits, progress
 from docalc.checking.constraints import Constraint, constraints
-from docalc.criteria.independences import Independence, implied_independences
+from docalc.criteria.independences import Independence, assumes_linear, implied_independences
+from docalc.criteria.tetrads import Tetrad, linear_graph, tetrads
 from docalc.data.correlations import Correlations
+from docalc.data.covariances import CovarianceMatrix
 from docalc.data.data import Data, Declared
 from docalc.data.dataset import Dataset
 from docalc.data.opening import open_data
@@ -19,8 +21,10 @@ from docalc.errors import DocalcError, listing, match_name
 from docalc.estimation.fitted.basis import Basis, Coding, matrix
 from docalc.estimation.fitted.rows import Rows
 from docalc.estimation.graph_tests import verma
+from docalc.estimation.graph_tests.linear import on_partial_correlation, on_tetrads
 from docalc.estimation.graph_tests.report import GraphCheck, Tested
-from docalc.graph.graph import Graph, GraphLike, as_graph
+from docalc.estimation.linear.moments import MatrixMoments, Moments, RowMoments
+from docalc.graph.graph import Graph, GraphLike, Names, as_graph
 from docalc.numeric import independence
 from docalc.numeric.independence import covariance_of, deviance, pearson
 from docalc.numeric.table import Array
@@ -37,6 +41,7 @@ def check_graph(
     data: object,
     weights: str | None = None,
     *,
+    assume: Names | None = None,
     test: str | None = None,
     correction: str = "holm",
     alpha: float = 0.05,
@@ -46,8 +51,9 @@ def check_graph(
 
     Args:
         graph: A Graph, its text or its file.
-        data: A file, a data frame, a dict of columns or a `Data`.
+        data: A file, a data frame, a dict of columns or a `Data`; for a linear model, also a `CovarianceMatrix`.
         weights: As for `Data`.
+        assume: With "linear", the tests are of partial correlations and vanishing tetrads, and cycles are allowed.
         test: "chi-square", "G" or "partial correlation". By default each statement gets the one that suits it.
         correction: For the number of tests: "holm", "bonferroni", "fdr" (Benjamini and Hochberg) or "none".
         alpha: The adjusted p-value under which a test rejects.
@@ -62,10 +68,14 @@ def check_graph(
     correction = match_name(correction, CORRECTIONS, "correction", "docalc")
     if not isinstance(alpha, Real) or not 0 < alpha < 1:
         raise DocalcError(f"alpha lies between 0 and 1, as in 0.05; {alpha!r} does not.")
-    graph = as_graph(graph, ancestral=True)
+    graph = linear_graph(graph) if assumes_linear(assume) else as_graph(graph, ancestral=True)
     # Adjusting is a choice of analysis, which changes nothing in the data. Selection does.
-    statements = list(islice(implied_independences(graph.replace(adjusted=())), STATEMENTS + 1))
+    statements = list(islice(implied_independences(graph.replace(adjusted=()), assume=assume), STATEMENTS + 1))
     limits.require(len(statements), STATEMENTS, "implied independences", "Test a part: graph.project(names).")
+    if assumes_linear(assume):
+        if test in TESTS[:2]:
+            raise DocalcError(f"A linear model is tested on correlations. Leave out the {test} test.")
+        return _check_linear(graph, Data(data, weights, **declared), statements, correction, float(alpha))
     families = [(x, y, *given) for x, y, given in statements]
     equalities, notes = _constraints(graph) if graph.kind == "dag" else ([], ())
     # A constraint's first round decides which variables it reads.
@@ -100,6 +110,29 @@ def check_graph(
     tests = _corrected([*statements, *equalities], outcomes, correction)
     rows, dropped = (table.total, table.dropped) if tests else (0.0, 0.0)
     return GraphCheck(tests, float(alpha), correction, rows, dropped, tuple(continuous), notes)
+
+
+def _check_linear(
+    graph: Graph, data: Data, independences: Sequence[Independence], correction: str, alpha: float
+) -> GraphCheck:
+    # In a DAG with nothing hidden, the tetrads follow from the independences.
+    has_more = graph.latent or graph.bidirected or graph.cycle
+    vanishing = list(islice(tetrads(graph, trivial=False), STATEMENTS + 1)) if has_more else []
+    notes = [f"The graph has more vanishing tetrads than the {STATEMENTS:,} that were tested."] * (
+        len(vanishing) > STATEMENTS
+    )
+    del vanishing[STATEMENTS:]
+    used = {name for x, y, given in independences for name in (x, y, *given)}.union(*vanishing)
+    if not (names := [name for name in graph.nodes if name in used]):
+        return GraphCheck((), alpha, correction, 0.0, 0.0, ())
+    if isinstance(data.source, CovarianceMatrix):
+        moments: Moments = MatrixMoments(data, names)
+    else:
+        (table := open_data(data, names, graph)).require_independent_rows("Testing a graph")
+        moments = RowMoments(table, (), ())
+    outcomes = [on_partial_correlation(moments, each) for each in progress.track(independences, "Testing", unit="test")]
+    tests = _corrected([*independences, *vanishing], outcomes + on_tetrads(moments, vanishing), correction)
+    return GraphCheck(tests, alpha, correction, moments.size, moments.dropped, tuple(moments.numbers), tuple(notes))
 
 
 def _constraints(graph: Graph) -> tuple[list[Constraint], tuple[str, ...]]:
@@ -177,7 +210,7 @@ class _CorrelationTests:
 
 
 def _corrected(
-    statements: Sequence[Independence | Constraint], outcomes: Sequence[Outcome], correction: str
+    statements: Sequence[Independence | Constraint | Tetrad], outcomes: Sequence[Outcome], correction: str
 ) -> tuple[Tested, ...]:
     """The tests by rising p. Those with no degrees of freedom come last, and do not count."""
     ranked = sorted(zip(statements, outcomes, strict=True), key=lambda pair: (not pair[1][1].df, pair[1][1].p))

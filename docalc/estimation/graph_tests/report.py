@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from docalc.checking.constraints import Constraint
 from docalc.criteria.independences import Independence
+from docalc.criteria.tetrads import Tetrad
 from docalc.errors import listing
 from docalc.estimation.plots import axes_for
 from docalc.estimation.result import rows_used
@@ -17,7 +18,7 @@ _SMALLEST_PLOTTED = 1e-12
 
 
 class Tested(NamedTuple):
-    """One implied independence or Verma constraint. With no degrees of freedom, the data could not test it.
+    """An implied independence, Verma constraint or tetrad. With no degrees of freedom, the data could not test it.
 
     Args:
         independence: What the graph implies.
@@ -30,7 +31,7 @@ class Tested(NamedTuple):
     ('A ⊥ B', 1.0)
     """
 
-    independence: Independence | Constraint
+    independence: Independence | Constraint | Tetrad
     test: str
     statistic: float
     df: float
@@ -136,8 +137,10 @@ class GraphCheck(Tabular):
         return {"consistent": self.consistent, **vars(self), "tests": self._records()}
 
 
-def _entries(statement: Independence | Constraint) -> dict[str, Any]:
-    """A constraint has its idle variables as x, and the do() of its effect among what is given."""
+def _entries(statement: Independence | Constraint | Tetrad) -> dict[str, Any]:
+    """A constraint has its idle variables as x, and the do() of its effect among what is given. A tetrad has pairs."""
+    if isinstance(statement, Tetrad):
+        return {"x": f"{statement.a}, {statement.d}", "y": f"{statement.b}, {statement.c}", "given": ()}
     if isinstance(statement, Independence):
         return statement._asdict()
     effect = statement.effect

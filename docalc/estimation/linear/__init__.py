@@ -1,0 +1,1 @@
+"""Estimates of formulas in covariances, as linear models give them."""
