@@ -227,6 +227,8 @@ class Printer:
             return self.value(scope[node.symbol])
         if isinstance(node, Covariance):
             pair = [self._styled(name, False) for name in dict.fromkeys([node.left, node.right])]
+            if self._sets:
+                self._listed([*map(Symbol, node.given)])  # which defines the names of its sets
             return self.covariance("Cov" if len(pair) == 2 else "Var", pair, self.variables(node.given))
         if isinstance(node, Slope):
             pair = [self._styled(name, False) for name in node.names[:2]]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count
 from typing import TypeVar
 
-from docalc.kernel.terms import Expr, Sum, Symbol, Term
+from docalc.kernel.terms import Covariance, Expr, Sum, Symbol, Term
 
 MANY = 13  # the fewest variables that get a name
 
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 def large_sets(expressions: Iterable[Expr]) -> list[tuple[str, ...]]:
-    """The variables that stand in the same long lists of a term or a sum, and in two of those at least."""
+    """The variables that stand in the same long lists of a term, a covariance or a sum, in two at least."""
     places: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
     lists = (symbols for symbols in _lists(expressions) if len(symbols) >= MANY)
     for number, symbols in enumerate(lists):
@@ -33,6 +33,8 @@ def _lists(expressions: Iterable[Expr]) -> Iterator[Sequence[Symbol]]:
             pending += reversed(part.children)
             if isinstance(part, Sum):
                 yield part.symbols
+            elif isinstance(part, Covariance):
+                yield [*map(Symbol, part.given)]
             elif isinstance(part, Term) and part.size >= MANY:
                 for role in part.outcome, part.do, part.given:
                     yield [value for _, value, world in role if isinstance(value, Symbol) and not world]

@@ -207,6 +207,13 @@ def test_degenerate_data():
     assert linear("X -> A -> X; Y", {"X": [0, 1, 2], "Y": [1, 4, 2]}).interval == (0, 0)
 
 
+def test_one_treated_unit_gives_no_interval():
+    rows = {"X": np.arange(200) < 1, "Y": np.random.default_rng(0).normal(size=200), "c": np.arange(200) // 10}
+    assert linear("X -> Y", rows).interval == (-math.inf, math.inf)
+    assert linear("X -> Y", rows | {"X": rows["c"] < 1}, cluster="c").interval == (-math.inf, math.inf)
+    assert linear("X -> Y", rows | {"X": rows["c"] < 10}, cluster="c").interval.high < 1
+
+
 def test_correlations_are_not_covariances():
     frame = pd.DataFrame(LinearModel("X -> Y").rows(400))
     with pytest.raises(dc.DocalcError, match="standard_deviations"):
@@ -246,3 +253,10 @@ def test_bad_matrices(columns, words):
 def test_what_a_matrix_lacks(options):
     with pytest.raises(dc.DocalcError, match="matrix"):
         linear("X -> Y", dc.CovarianceMatrix({"X": [2, 1], "Y": [1, 2]}, 100), **options)
+
+
+def test_a_repeated_divisor_counts_once():
+    rows = LinearModel(ONE).rows(400, exact=True)
+    found = linear(ONE, rows, " ".join(["[Cov(Z, Y | W) / Cov(Z, X | W)]"] * 6))
+    assert len(found.first_stage) == 1
+    assert np.isfinite(found.interval).all()

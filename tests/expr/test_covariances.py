@@ -30,6 +30,13 @@ def test_every_notation_reads_back(left, right, others):
     assert read_parts(writer.parts)[-1] == expression.expr
 
 
+def test_a_long_list_of_conditions_gets_a_name():
+    many = ", ".join(f"w{number}" for number in range(15))
+    formula = dc.parse(f"Cov(Z, Y | {many}) / Var(Z | {many}, X)")
+    assert str(formula) == f"Cov(Z, Y | W) / Var(Z | W, X)\nwhere W = {{{many}}}"
+    assert dc.parse(str(formula)) == dc.parse(formula.latex()) == formula
+
+
 def test_spellings():
     assert dc.parse("Cov(B, A | D, C)") == dc.parse(r"\operatorname{cov}\left(A,B \mid C,D\right)")
     assert dc.parse("Cov(A, B | C)") != dc.parse("Cov(A, C | B)")

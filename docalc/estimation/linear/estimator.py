@@ -111,7 +111,7 @@ def _estimate(answer: Answer, table: Data, options: Options) -> Estimate:
         Expression(formula, query),
         value,
         (low, high),
-        f"{_described(formula)}; interval by {main.how}, with {errors}",
+        _described(formula) + f"; interval by {main.how}, with {errors}" * bool(main.how),
         rows=moments.size,
         standard_error=error,
         level=options.level,
@@ -150,6 +150,7 @@ def _ends(found: Inferred) -> tuple[float, float]:
 
 def _notes(found: Inferred) -> list[str]:
     notes = [UNBOUNDED_RATIO] * (bool(found.first_stage) and math.isinf(found.pieces[-1][1]))
+    notes += ["The estimate rests on too few rows or clusters to show its own noise."] * (not found.how)
     gaps = [f"from {left[1]:z.4g} to {right[0]:z.4g}" for left, right in pairwise(found.pieces)]
     notes += [f"The data rule out the values {listing(gaps)}."] * bool(gaps)
     if not any(low <= found.value <= high for low, high in found.pieces):

@@ -44,12 +44,13 @@ class Linearised:
         """The statistics that move as functions with these gradients do."""
         return Products(self._left, self._right, np.array(gradients))
 
-    def divisors(self) -> dict[Expr, Array]:
-        """The factors of the denominator when the formula is written as one fraction, each with the gradient of its
-        logarithm. Variances are left out, since chance cannot bring them near 0."""
+    def divisors(self) -> list[Expr]:
+        """The factors of the denominator when the formula is written as one fraction. A sum stands for its numerator.
+
+        Variances are left out, since chance cannot bring them near 0.
+        """
         above: dict[Expr, Counter[Expr]] = {}
         below: dict[Expr, Counter[Expr]] = {}
-        logs: dict[Expr, Array] = {}
         for part in self._parts:
             tops, bottoms = ([side[child] for child in part.children] for side in (above, below))
             if isinstance(part, Ratio):
@@ -57,17 +58,11 @@ class Linearised:
             if isinstance(part, Product | Ratio):
                 top, bottom = sum(tops, Counter()), sum(bottoms, Counter())
                 above[part], below[part] = top - bottom, bottom - top
-                continue
-            is_variance = isinstance(part, Covariance) and part.left == part.right
-            below[part] = reduce(or_, bottoms, Counter())
-            above[part] = Counter(
-                [part] if self._values[part] and self._gradients[part].any() and not is_variance else []
-            )
-            if above[part]:  # as a factor, a sum stands for its numerator over the common denominator
-                logs[part] = self._gradients[part] / self._values[part] + sum(
-                    n * logs[d] for d, n in below[part].items()
-                )
-        return {divisor: power * logs[divisor] for divisor, power in below[self.formula].items()}
+            else:
+                is_variance = isinstance(part, Covariance) and part.left == part.right
+                above[part] = Counter([part] if self.gradient(part).any() and not is_variance else [])
+                below[part] = reduce(or_, bottoms, Counter())
+        return list(below[self.formula])
 
     def _sides(self, leaf: Covariance | Expectation) -> list[Array]:
         if isinstance(leaf, Covariance):

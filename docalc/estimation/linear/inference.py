@@ -1,7 +1,7 @@
 """The value of a formula in covariances, with a confidence set that allows for divisors near 0."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,8 @@ from docalc.numeric.table import Array
 from docalc.syntax.printer import printed
 
 BOOTSTRAP_CELLS = 2_000_000_000
-_STAGES_SHOWN = 10
+_WEAKEST = 10  # the divisors that are looked at
+_LEAST_FREEDOM = 0.5
 _UNITS_PER_INSTRUMENT = 4  # with fewer, the covariance of their moments is not known well enough
 _WHOLE_LINE = [(-math.inf, math.inf)]
 
@@ -29,7 +30,7 @@ class Inferred(NamedTuple):
     standard_error: float
     pieces: list[Range]  # of the confidence set
     influence: Array | None
-    how: str
+    how: str = ""  # empty if too few rows or clusters leave no interval
     first_stage: tuple[FirstStage, ...] = ()
     overidentification: Overidentification | None = None
 
@@ -42,30 +43,47 @@ def infer(formula: Expr, moments: Moments, options: Options) -> Inferred:
     else:
         parameters = 1 + max([1 + len(moments.places(each.given)) for each in formula.covariances()], default=0)
     if moments.size <= parameters:
-        return Inferred(line.value(), math.nan, _WHOLE_LINE, None, "none, for lack of rows")
+        return Inferred(line.value(), math.nan, _WHOLE_LINE, None)
     if design and part.children[0].children:
         return _two_stage(line, part, design, moments, options)
     divisors = line.divisors()
-    products = line.products(line.gradient(), *[np.sum([*divisors.values()], 0)] * bool(divisors))
+    products = line.products(line.gradient(), *(line.gradient(each) / line.value(each) for each in divisors))
     spread = moments.spread(products, parameters)
     influence, value = None if spread.influence is None else spread.influence[0], line.value()
+    if spread.degrees_of_freedom < _LEAST_FREEDOM:
+        return Inferred(value, math.nan, _WHOLE_LINE, influence)
     if options.bootstrap and not divisors:
         draws = [Linearised(formula, each).value() for each in _resamples(moments, options)]
         low, high = np.quantile(draws, [(1 - options.level) / 2, (1 + options.level) / 2]).tolist()
         return Inferred(value, float(np.std(draws, ddof=1)), [(low, high)], influence, "bootstrap")
     spread = _bootstrapped(spread, products, moments, options)
     error = math.sqrt(max(spread.covariance[0, 0], 0))
-    if not (divisors and error):
-        margin = quantile(options.level, spread.degrees_of_freedom) * error
-        pieces, how = [(value - margin, value + margin)], "the delta method"
-    else:
-        # With the formula as N / D, the moment N - (value + t error) D is tested, in units of error times D.
-        scales = np.outer([1 / error, 1], [1 / error, 1])
-        spread = spread._replace(covariance=spread.covariance * scales)
-        found, _ = _confidence_set(np.zeros(1), np.ones(1), spread, moments, options.level)
+    margin, how = quantile(options.level, spread.degrees_of_freedom) * error, "the delta method"
+    pieces, variances = [(value - margin, value + margin)], spread.covariance.diagonal()[1:]
+    weakest = np.argsort(-variances)[:_WEAKEST].tolist()
+    if divisors and error:
+        found = _union(piece for place in weakest for piece in _fieller(spread, 1 + place, moments, options.level))
         pieces = [(value + low * error, value + high * error) for low, high in found]
         how = "Anderson and Rubin's test" if design else "Fieller's method"
-    return Inferred(value, error, pieces, influence, how, _strengths(line, list(divisors), moments, parameters))
+    stages = _strengths(line, {divisors[place]: variances[place] for place in weakest}, moments)
+    return Inferred(value, error, pieces, influence, how, stages)
+
+
+def _fieller(spread: Spread, divisor: int, moments: Moments, level: float) -> list[Range]:
+    """With the formula as N / D, the t for which N - (value + t error) D may be 0, in units of error times D."""
+    scales = np.array([spread.covariance[0, 0] ** -0.5, 1])
+    covariance = spread.covariance[np.ix_([0, divisor], [0, divisor])] * np.outer(scales, scales)
+    return _confidence_set(np.zeros(1), np.ones(1), spread._replace(covariance=covariance), moments, level)[0]
+
+
+def _union(pieces: Iterable[Range]) -> list[Range]:
+    joined: list[Range] = []
+    for low, high in sorted(pieces):
+        if joined and low <= joined[-1][1]:
+            low, reached = joined.pop()
+            high = max(high, reached)
+        joined.append((low, high))
+    return joined
 
 
 def _two_stage(line: Linearised, part: Expr, design: Instrumented, moments: Moments, options: Options) -> Inferred:
@@ -124,18 +142,17 @@ def _bootstrapped(spread: Spread, products: Products, moments: Moments, options:
     return spread._replace(covariance=np.atleast_2d(np.cov(draws.T)))
 
 
-def _strengths(line: Linearised, divisors: list[Expr], moments: Moments, parameters: int) -> tuple[FirstStage, ...]:
-    """The weakest divisors first."""
+def _strengths(line: Linearised, divisors: Mapping[Expr, float], moments: Moments) -> tuple[FirstStage, ...]:
+    """Each divisor comes with the variance of its logarithm."""
     ratios = [part for part in line.formula.parts() if isinstance(part, Ratio)]
     designs = {part.children[1]: design for part in ratios if (design := instrumented(part))}
     found = []
-    for number, divisor in enumerate(divisors, 1):
+    for number, (divisor, variance) in enumerate(divisors.items(), 1):
         if isinstance(divisor, Covariance) and divisor not in designs:
             designs[divisor] = Instrumented("", divisor.right, [divisor.left], divisor.given)
         if divisor in designs:
             found.append(designs[divisor].first_stage(moments))
         else:
-            variance = moments.spread(line.products(line.gradient(divisor)), parameters).covariance.item()
             name = printed(divisor) if divisor.size < 20 else f"divisor {number} of the formula"
-            found.append(FirstStage(name, line.value(divisor) ** 2 / variance if variance else math.inf, math.nan))
-    return tuple(sorted(found, key=lambda each: each.f)[:_STAGES_SHOWN])
+            found.append(FirstStage(name, float(1 / variance) if variance else math.inf, math.nan))
+    return tuple(found)

@@ -167,14 +167,22 @@ class RowMoments(Moments):
             yield part, np.array(columns, float).T
 
     def spread(self, products: Products, parameters: int) -> Spread:
-        influence, (left, right, weights) = np.empty((len(products.weights), len(self.design.weights))), products
+        count, (left, right, weights) = len(products.weights), products
+        variances = np.eye(left.shape[1])[(left == right).all(0) & left.any(0)]
+        sums = np.empty((count + len(variances), self.rows))
         for part, chunk in self._chunks():
             chunk -= self.means
-            influence[:, part] = weights @ ((chunk @ left[:-1] + left[-1]) * (chunk @ right[:-1] + right[-1])).T
-        influence -= self.values(products)[:, None]
+            each = (chunk @ left[:-1] + left[-1]) * (chunk @ right[:-1] + right[-1])
+            sums[:, part] = np.vstack([weights, variances]) @ each.T
+        influence, squares = sums[:count] - self.values(products)[:, None], sums[count:]
+        # A regression passes through the few units that carry its regressor's variance, and so hides their noise.
+        # Those count as the sample (Carter, Schnepel and Steigerwald, 2017).
+        carriers = [np.average(each, weights=self.design.weights) ** 2 / self.design.variance(each) for each in squares]
         # The design has its own correction for one parameter, unless the rows are simply counted.
         correction = (self.size - (not self.design.simple)) / max(self.size - parameters, 1)
-        freedom = min(self.size - parameters, *map(self.design.degrees_of_freedom, influence))
+        freedom = min(
+            self.size - parameters, *map(self.design.degrees_of_freedom, influence), *np.subtract(carriers, 1)
+        )
         return Spread(self.design.covariance(influence) * correction, freedom, influence)
 
     def resampled(self, random: np.random.Generator) -> Moments:
