@@ -115,6 +115,7 @@ def survey(rows, measures, flags, towns=0):
     shapes = [np.exp, lambda each: (45 + 10 * each).round(), np.positive]
     columns = {f"m{i}": shapes[i % 3](z[i]) for i in range(measures)}
     columns |= {f"f{i}": (z[measures + i] > 0.5) * 1 for i in range(flags)}
+    z[measures:] = 2 * (z[measures:] > 0.5) - 1  # or what a flag hides would confound
     mixed = random.normal(size=len(z)) @ np.tanh(z) / np.sqrt(len(z))
     if towns:
         columns["town"] = np.char.add("town ", (town := random.integers(towns, size=rows)).astype(str))
