@@ -40,7 +40,7 @@ def _paired(data: tuple[str, ...], weights: tuple[str, ...]) -> tuple[Any, Any]:
 @click.option("--diagnostics", is_flag=True, help="Add overlap, balance, effective sample size and extreme weights.")
 @click.option("--sensitivity", is_flag=True, help="Add how strong an omitted confounder must be to explain the effect.")
 @options.repeated("--benchmark", "COLUMN", "For --sensitivity: a covariate to compare with.", "benchmarks")
-@click.option("--null", type=float, metavar="VALUE", help="For --sensitivity: what means no effect. By default, 0.")
+@click.option("--null", type=float, metavar="VALUE", help="For --sensitivity: what means no effect, if not 0 or 1.")
 @options.format_option()
 def estimate(
     query: str,

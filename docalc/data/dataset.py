@@ -143,8 +143,11 @@ class Dataset:
     def refuse_na_among_numbers(self, names: Iterable[str] | None = None) -> None:
         """For work that has kept the blanks, and now takes every other label as a state."""
         for name in self.columns if names is None else names:
-            if name not in self.data.discrete:
-                labels.refuse_na_among_numbers(self.states(name), name)
+            self._refuse_na(name, self.states(name))
+
+    def _refuse_na(self, name: str, states: Sequence[str]) -> None:
+        if name not in self.data.discrete and name not in self.source.declared:
+            labels.refuse_na_among_numbers(states, name)
 
     def states(self, name: str) -> tuple[str, ...]:
         """The labels that occur in a column, in natural order, or else all those that the graph declares."""
@@ -351,8 +354,8 @@ class Dataset:
                 limits.require(len(seen), COLUMN_STATES, f"states in the column {name}", way_out)
                 states = tuple(sorted(seen, key=labels.natural_key))
                 labels.require_one_spelling(states, name)
-                if not self._keep_blanks and name not in self.data.discrete:
-                    labels.refuse_na_among_numbers(states, name)
+                if not self._keep_blanks:
+                    self._refuse_na(name, states)
                 self._states[name] = states
             elif not arrays.used_labels(column) <= set(self._states[name]):
                 raise DocalcError(f"The column {name} changed while {self.source.title} was read. Use a fixed copy.")

@@ -170,7 +170,8 @@ def diagnose(query: Expression, fits: Sequence[Fit]) -> Diagnostics:
                 arms[arm.label] = fit, arm
     if not arms:
         raise DocalcError(
-            f"Diagnostics are for an estimate that weights one data set by a discrete treatment, unlike {query}."
+            f"Diagnostics are for an estimate that weights rows by a treatment, unlike {query}. For counts from "
+            'several data sets, use method="doubly robust" (--method).'
         )
     pairs = [arms[label] for label in sorted(arms)]
     names = dict.fromkeys(name for _, arm in pairs for name in arm.covariates)
@@ -186,7 +187,7 @@ def _weighting(fit: Fit, arm: Arm) -> Weighting:
         arm.label,
         round(float(fit.observations @ arm.members), 6),
         float(masses.sum() ** 2 / (masses @ singles)),
-        float(singles.max() / masses.sum()),
+        float(abs(singles).max() / masses.sum()),
         float(arm.propensity[known].min()),
         float(np.average(arm.propensity < _RARE, weights=fit.weights * arm.target)),
     )

@@ -9,7 +9,10 @@ from docalc.numeric.table import Array, Codes, Mask
 
 
 class Arm(NamedTuple):
-    """The rows with some treatment, as they are weighted to stand for a population."""
+    """The rows with some treatment, as they are weighted to stand for a population.
+
+    For a dose, the members are the rows that lie nearest to it, and the model's weights reach the other rows too.
+    """
 
     label: str  # as in "X=1"
     covariates: tuple[str, ...]  # those that the weights should balance
@@ -17,6 +20,22 @@ class Arm(NamedTuple):
     weights: Array  # the Riesz representer, scaled to a mean of 1 over all rows; 0 outside the arm
     target: Array  # each row's weight in the population that the arm stands for, with a mean of 1
     propensity: Array  # each row's chance of being a member, given the covariates
+    dose: bool = False
+
+
+class Side(NamedTuple):
+    """The top or the bottom of a ratio."""
+
+    value: float
+    representer: Array
+
+
+class Stage(NamedTuple):
+    """One regression of the g-formula, in one arm."""
+
+    treatments: frozenset[str]
+    covariates: frozenset[str]
+    scale: float  # the root of the product of its residuals' and its representer's mean squares
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +60,8 @@ class Fit:
     arms: tuple[Arm, ...]
     # The same number on the same rows, with these covariates in no model. None unless the formula is an adjustment.
     without: "Callable[[Collection[str]], Fit] | None" = None
+    sides: tuple[Side, ...] = ()  # of a ratio
+    stages: tuple[Stage, ...] = ()  # where fitted models work out the g-formula
 
 
 def treatments_of(query: Expr) -> list[str]:

@@ -166,7 +166,7 @@ class Estimate(Cellwise):
 
         Args:
             benchmarks: The covariates to compare with, each of which costs a fit. By default, the 12 least balanced.
-            null: The value that means no effect. By default 0, for a difference.
+            null: The value that means no effect. By default 0 for a difference, and 1 for a ratio.
 
         >>> stones = "examples/kidney-stones.dagitty", "examples/kidney-stones.csv", "patients"
         >>> dc.estimate("P(success=yes | do(treatment=open))", *stones).sensitivity(null=0.5).benchmarks[0].covariate

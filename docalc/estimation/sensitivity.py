@@ -1,12 +1,13 @@
 """How strong an omitted confounder must be (Chernozhukov, Cinelli, Newey, Sharma and Syrgkanis, "Long story short").
 
 Its bias is the covariance of what it adds to the outcome's regression and to the Riesz representer, which the
-Cauchy-Schwarz inequality bounds.
+Cauchy-Schwarz inequality bounds. A ratio is r exactly when its top less r times its bottom is 0, which is such a mean
+too. For treatments in turn the bias is a sum of such covariances, one for each regression.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -15,12 +16,13 @@ import numpy as np
 from docalc import progress
 from docalc.errors import DocalcError, match_name
 from docalc.estimation.diagnostics import Check, diagnose
+from docalc.estimation.intervals import fieller
 from docalc.estimation.plots import axes_for
 from docalc.estimation.record import Fit, treatments_of
 from docalc.expression import Expression
 from docalc.graph.graph import Graph, Names, as_names
 from docalc.kernel.ranges import ranges_of
-from docalc.kernel.terms import Additive, Difference, Expr, Number, Term
+from docalc.kernel.terms import Additive, Difference, Expr, Number, Ratio, Term
 from docalc.numeric.table import Array
 from docalc.render.document import Block, Document, Equation, Facts, Grid, Paragraph
 
@@ -39,6 +41,12 @@ class Benchmark(NamedTuple):
     without: float  # the estimate that leaves the measured one out
 
 
+class _Ratio(NamedTuple):
+    top: float
+    bottom: float
+    products: Array  # the mean products of the two representers, times the residuals' mean square
+
+
 @dataclass(frozen=True, repr=False)
 class Sensitivity(Check):
     """How strong an omitted confounder must be to explain an effect away, as `Estimate.sensitivity` gives it.
@@ -50,6 +58,7 @@ class Sensitivity(Check):
         null: The value that means no effect.
         scale: The root of the product of the residuals' and the representer's mean squares.
         benchmarks: Each covariate's `outcome_share` and `treatment_share`, and the `low` and `high` that they allow.
+        ratio: What the bounds on a ratio need of its top and its bottom.
 
     >>> stones = "examples/kidney-stones.dagitty", "examples/kidney-stones.csv", "patients"
     >>> effect = "P(success=yes | do(treatment=open)) - P(success=yes | do(treatment=keyhole))"
@@ -63,6 +72,7 @@ class Sensitivity(Check):
     null: float
     scale: float
     benchmarks: tuple[Benchmark, ...]
+    ratio: _Ratio | None = field(default=None, compare=False)
 
     @property
     def robustness_value(self) -> float:
@@ -83,8 +93,14 @@ class Sensitivity(Check):
         """
         if not all(isinstance(each, Real) and 0 <= each <= 1 for each in (outcome_share, treatment_share)):
             raise DocalcError("A confounder's strength is two shares between 0 and 1, as in bounds(0.05, 0.05).")
-        bias = float(_bias(self.scale, outcome_share, treatment_share))
-        return self.value - bias, self.value + bias
+        if not (outcome_share and treatment_share):
+            return self.value, self.value
+        if treatment_share == 1:
+            return -math.inf, math.inf
+        strength = math.sqrt(outcome_share * treatment_share / (1 - treatment_share))
+        if self.ratio:
+            return fieller(*self.ratio, strength)
+        return self.value - self.scale * strength, self.value + self.scale * strength
 
     def _share(self, distance: float) -> float:
         """The root of r * r / (1 - r) = (distance / scale) ** 2."""
@@ -126,7 +142,7 @@ class Sensitivity(Check):
         points = np.array([[each.treatment_share, each.outcome_share] for each in self.benchmarks]).reshape(-1, 2)
         ends = np.minimum(1.25 * points.max(axis=0, initial=reach / 1.25), 0.98)
         across, up = np.meshgrid(*(end * np.linspace(0, 1, 80) ** 2 for end in ends))
-        worst = self.value - math.copysign(1, self.value - self.null) * _bias(self.scale, up, across)
+        worst = np.vectorize(self.bounds, [float, float])(up, across)[int(self.value < self.null)]
         axes.clabel(
             axes.contour(across, up, worst, 6, colors="silver", linewidths=0.8, linestyles="solid"), colors="gray"
         )
@@ -148,12 +164,6 @@ class Sensitivity(Check):
         return {"query": str(self.query), **{key: getattr(self, key) for key in about}, "benchmarks": benchmarks}
 
 
-def _bias(scale: float, outcome_share: Any, treatment_share: Any) -> Any:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        odds = np.divide(treatment_share, 1 - treatment_share)
-        return np.where(scale * outcome_share > 0, scale * np.sqrt(outcome_share * odds), 0)
-
-
 def analyse(
     query: Expression,
     formula: Expression,
@@ -163,33 +173,53 @@ def analyse(
     benchmarks: Names | None,
     null: float | None,
 ) -> Sensitivity:
-    """The sensitivity of one number that comes from adjustment."""
-    if not _is_linear(query.expr):
-        raise DocalcError("Sensitivity analysis is for a mean, a probability or a difference. Ask for the difference.")
-    if not fits or not _adjusts(query, formula, graph, fits[0]):
+    """The sensitivity of one number that comes from adjustment, or from the g-formula."""
+    is_ratio = isinstance(query.expr, Ratio) and not ranges_of(query.expr)
+    if not (_is_ratio(query.expr) if is_ratio else _is_linear(query.expr)):
+        raise DocalcError(
+            "Sensitivity analysis is for a mean, a probability, a difference, or a ratio of two means or risks of one "
+            "outcome. Ask for the difference."
+        )
+    adjusts = bool(fits) and _adjusts(query, formula, graph, fits[0]) and bool(fits[0].sides) >= is_ratio
+    if not adjusts and not (fits and _in_turn(graph, fits[0])):
         raise DocalcError(
             f"Sensitivity analysis is for an effect that is estimated by adjustment in one data set, unlike {query}. "
+            'It also serves a mean or a difference under treatments in turn, by method="doubly robust" (--method). '
             "To allow for any confounder, add a <-> edge and ask for bounds."
         )
-    if null is None and not isinstance(query.expr, Difference):
+    if null is None and not (is_ratio or isinstance(query.expr, Difference)):
         raise DocalcError(f"{query} is no difference, so name the value that would mean no effect in null= (--null).")
     if not isinstance(null, Real | None) or not math.isfinite(null or 0):
         raise DocalcError(f"null is the number that means no effect, not {null!r}.")
-    (fit,) = fits
-    measured = [name for name in fit.covariates if name not in query.expr.variables()] if fit.without else []
+    (fit,), null = fits, float(is_ratio if null is None else null)
+    # The query and a policy keep the covariates that they read.
+    read = [query.expr, *(term for term in formula.expr.terms() if not term.variables() <= set(graph.nodes))]
+    measured = [name for name in fit.covariates if fit.without and all(name not in each.variables() for each in read)]
+    measured = measured if adjusts else []
     if benchmarks is not None:
         measured = [match_name(name, measured, "covariate", "the formula") for name in as_names(benchmarks)]
     elif len(measured) > BENCHMARKS:
         balance = diagnose(query, fits).balance if fit.arms else ()
         ranked = [each.covariate for each in sorted(balance, key=lambda each: -abs(each.before))]
-        found = [name for label in ranked for name in measured if f"{label}=".startswith(f"{name}=")]
-        measured = list(dict.fromkeys([*found, *measured]))[:BENCHMARKS]
-    scale = math.sqrt(math.prod(_mean_squares(fit, fit.residuals, fit.representer)))
+        worst = [name for label in ranked for name in measured if f"{label}=".startswith(f"{name}=")]
+        measured = list(dict.fromkeys([*worst, *measured]))[:BENCHMARKS]
+    residual, weights = _mean_squares(fit, fit.residuals, _representer(fit, null if is_ratio else None))
+    scale = math.sqrt(residual * weights) if adjusts else sum(stage.scale for stage in fit.stages)
     if not scale:
         raise DocalcError(f"{fit.outcome} does not vary given its conditions, so nothing is left to explain.")
-    rows = [_benchmark(fit, name, scale) for name in progress.track(measured, "Benchmarks", unit="covariate")]
-    rows.sort(key=lambda each: each.low)
-    return Sensitivity(query, fit.value, interval, float(null or 0), scale, tuple(rows))
+    found = Sensitivity(query, fit.value, interval, null, scale, ())
+    if is_ratio:
+        (top, bottom), both = (side.value for side in fit.sides), np.array([side.representer for side in fit.sides])
+        products = residual * (both * fit.weights) @ both.T / fit.weights.sum()
+        found = replace(found, scale=scale / abs(bottom), ratio=_Ratio(top, bottom, products))
+    rows = [_benchmark(fit, name, found) for name in progress.track(measured, "Benchmarks", unit="covariate")]
+    return replace(found, benchmarks=tuple(sorted(rows, key=lambda each: each.low)))
+
+
+def _is_ratio(query: Expr) -> bool:
+    """Of two terms that read the same function of the outcome."""
+    sides = [(side, []) if isinstance(side, Term) else ranges_of(side) for side in query.children]
+    return all(sides) and len({(type(s[0]), frozenset(s[0].outcome), frozenset(s[1])) for s in sides if s}) == 1
 
 
 def _is_linear(query: Expr) -> bool:
@@ -200,11 +230,26 @@ def _is_linear(query: Expr) -> bool:
 
 def _adjusts(query: Expression, formula: Expression, graph: Graph, fit: Fit) -> bool:
     """Whether there is one regression of the outcome, on the treatments and on what comes before them."""
-    treatments = [name for name in treatments_of(query.expr) if name in graph.nodes]
+    treatments = [name for name in (*treatments_of(query.expr), *fit.treatments) if name in graph.nodes]
     if not (fit.outcome and fit.treatments and fit.representer.any()) or formula.idle:
         return False
-    others = formula.expr.variables() - {fit.outcome, *treatments}
+    others = formula.expr.variables().intersection(graph.nodes) - {fit.outcome, *treatments}
     return others <= set(fit.covariates) and others.isdisjoint(graph.possible_descendants(treatments))
+
+
+def _in_turn(graph: Graph, fit: Fit) -> bool:
+    """Whether each regression is on some more treatments than the one before it, and on what comes before those."""
+    stages = sorted({stage[:2] for stage in fit.stages}, key=lambda stage: len(stage[0]))
+    earlier = [frozenset[str](), *(treatments for treatments, _ in stages)]
+    return len(stages) > 1 and all(
+        before < treatments and covariates.isdisjoint(graph.possible_descendants(earlier[-1] - before))
+        for before, (treatments, covariates) in zip(earlier, stages, strict=False)
+    )
+
+
+def _representer(fit: Fit, ratio: float | None) -> Array:
+    """For a ratio, that of its top less so many times its bottom."""
+    return fit.representer if ratio is None else fit.sides[0].representer - ratio * fit.sides[1].representer
 
 
 def _mean_squares(fit: Fit, residuals: Array, representer: Array) -> tuple[float, float]:
@@ -214,14 +259,14 @@ def _mean_squares(fit: Fit, residuals: Array, representer: Array) -> tuple[float
     return one, other
 
 
-def _benchmark(fit: Fit, name: str, scale: float) -> Benchmark:
+def _benchmark(fit: Fit, name: str, found: Sensitivity) -> Benchmark:
     """The gains from adding the covariate last, which Chernozhukov et al. take as the shares of one like it.
 
     Each is the mean square of a change. The change in a mean square is the same, but noise can make it negative.
     """
     assert fit.without
     shorter = fit.without([name])
-    gains = _mean_squares(fit, fit.residuals - shorter.residuals, fit.representer - shorter.representer)
-    shares = np.minimum(np.divide(gains, _mean_squares(fit, fit.residuals, shorter.representer)), 1).tolist()
-    bias = float(_bias(scale, *shares))
-    return Benchmark(name, shares[0], shares[1], fit.value - bias, fit.value + bias, shorter.value)
+    long, short = (_representer(each, fit.value if found.ratio else None) for each in (fit, shorter))
+    gains = _mean_squares(fit, fit.residuals - shorter.residuals, long - short)
+    outcome, treatment = np.minimum(np.divide(gains, _mean_squares(fit, fit.residuals, short)), 1).tolist()
+    return Benchmark(name, outcome, treatment, *found.bounds(outcome, treatment), shorter.value)

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -77,7 +78,7 @@ def test_the_effect_on_the_treated_is_balanced_towards_the_treated():
     [
         (EFFECT, "X -> Z -> Y; X <-> Y", "by adjustment"),
         (EFFECT, "X; Y", "by adjustment"),
-        ("E[Y | do(X=1)] / E[Y | do(X=0)]", SHORT, "Ask for the difference"),
+        ("E[Y | do(X=1)] * E[Y | do(X=0)]", SHORT, "Ask for the difference"),
         ("E[Y | do(X=1)]", SHORT, "null="),
         ("E[Y | do(X)]", SHORT, "one number"),
     ],
@@ -100,6 +101,59 @@ def test_a_pickled_estimate_gives_the_whole_report(measured):
         pyplot.close(result.plot().figure)
     page = report(again, "html")
     assert page.count("<img") == 3 and all(f"<h2>{part}" in page for part in ("Diagnostics", "Sensitivity", "Proof"))
+
+
+@pytest.mark.parametrize("measured", [False, True])
+def test_a_risk_ratio_is_as_robust_as_the_difference_and_its_bound_holds(measured):
+    rows = confounded(measured, 8000).eval("Y = 1 * (Y > 0.5)")
+    ratio, difference = (f"P(Y=1 | do(X=1)) {sign} P(Y=1 | do(X=0))" for sign in "/-")
+    short, long = dc.estimate(ratio, SHORT, rows), dc.estimate(ratio, LONG, rows)
+    found = pickle.loads(pickle.dumps(short)).sensitivity()
+    other = dc.estimate(difference, SHORT, rows).sensitivity([])
+    assert found.null == 1 and found.robustness_value == pytest.approx(other.robustness_value)
+    assert found.bounds(*[found.robustness_value] * 2)[0] == pytest.approx(1, abs=1e-3)
+    (benchmark,) = long.sensitivity("U").benchmarks
+    assert benchmark.without == pytest.approx(short.value, abs=0.02)
+    gains = np.array([benchmark.outcome_share, benchmark.treatment_share])
+    assert 1 < found.bounds(*gains / (1 + gains))[0] < long.value < short.value - 0.2
+    assert "<img" in short.html() or not find_spec("matplotlib")
+
+
+@pytest.mark.parametrize("measured", [False, True])
+def test_a_policy_has_the_checks_of_the_treatment_that_it_gives(measured):
+    rows = confounded(measured, 1500)
+    plain, gain = dc.estimate(EFFECT, LONG, rows), dc.Policy("X = 1").estimate("E[Y]", LONG, rows, baseline="X = 0")
+    assert gain.sensitivity([]).robustness_value == pytest.approx(plain.sensitivity([]).robustness_value, rel=0.05)
+    assert [arm[1:3] for arm in gain.diagnostics().arms] == [
+        pytest.approx(a[1:3], rel=0.05) for a in plain.diagnostics().arms
+    ]
+    ruled = dc.Policy("X = 1 if Z > 0 else 0").estimate("E[Y]", LONG, rows, baseline="X = 0")
+    assert max(abs(each.after) for each in ruled.diagnostics().balance) < 0.1
+    assert {each.covariate for each in ruled.sensitivity().benchmarks} <= {"U"}
+
+
+def test_a_dose_is_balanced_by_the_weights_that_its_model_implies():
+    z, *noise = np.random.default_rng(0).normal(size=(3, 2000))
+    rows = {"Z": z, "X": z + noise[0], "Y": 2 * z + noise[0] + noise[1]}
+    found = dc.estimate("E[Y | do(X=1.5)] - E[Y | do(X=0)]", SHORT, rows).diagnostics()
+    (middle, far), (_, balance) = found.arms, found.balance
+    assert (far.arm, far.rows) == ("X=1.5", 500) and far.effective_size < middle.effective_size < 2000
+    assert balance.before > 0.5 and abs(balance.after) < 0.05 and far.rare > middle.rare
+
+
+def test_the_bound_for_treatments_in_turn_holds_a_known_bias():
+    rng = np.random.default_rng(0)
+    u, z, *noise = rng.normal(size=(4, 6000))
+    first = rng.binomial(1, expit(0.4 * (z + u)))
+    between = first + z + noise[0]
+    second = rng.binomial(1, expit(0.3 * between + 0.4 * u - 0.2))
+    rows = {"Z": z, "X": first, "L": between, "W": second, "Y": first + second + between + u + noise[1]}
+    query, graph = "E[Y | do(X=1, W=1)] - E[Y | do(X=0, W=0)]", "Z -> X -> L -> W -> Y; {Z X L} -> Y; Z -> L"
+    found = dc.estimate(query, graph, rows)
+    # U explains half of the outcome's residuals, and about 8% of the weights.
+    assert 1.5 < found.sensitivity().bounds(0.5, 0.08)[0] < 3 < found.interval.low
+    with pytest.raises(dc.DocalcError, match='method="doubly robust"'):
+        dc.estimate(query, graph, {name: (column > 0.5) * 1 for name, column in rows.items()}).sensitivity()
 
 
 def test_the_command(tmp_path):

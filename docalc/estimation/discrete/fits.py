@@ -1,6 +1,6 @@
 """The weights and residuals that a plug-in estimate implies, as the record that fitted models leave too."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -13,7 +13,7 @@ from docalc.errors import DocalcError
 from docalc.estimation.discrete.rows import RowInfluence
 from docalc.estimation.discrete.samples import Samples
 from docalc.estimation.intervals import cell_gradient
-from docalc.estimation.record import Arm, Fit, treatments_of
+from docalc.estimation.record import Arm, Fit, Side
 from docalc.kernel.terms import Expectation, Expr, Term
 from docalc.numeric.counting import strata
 from docalc.numeric.evaluate import Evaluation
@@ -23,21 +23,32 @@ FITTED_NUMBERS = 100
 ARMS = 200
 
 
+class Work(NamedTuple):
+    """What the fits are worked out from."""
+
+    query: Expr
+    treatments: Sequence[str]
+    samples: Samples
+    whole: Evaluation
+    sides: Callable[[], Sequence[Evaluation]]  # of a ratio
+
+
 class Counted:
     """What an estimate from counts keeps of the rows. Its fits are worked out when they are first asked for."""
 
-    def __init__(self, query: Expr, whole: Evaluation, samples: Samples, slopes: Array | None) -> None:
+    def __init__(self, work: Work, slopes: Array | None) -> None:
+        samples = work.samples
         self.influence = RowInfluence([each.rows for each in samples.samples], slopes, samples.counts.sum()).influence
-        self._work: tuple[Expr, Evaluation, Samples] | None = query, whole, samples
+        self._work: Work | None = work
         self._fits: Sequence[Fit] = ()
 
     @property
     def fits(self) -> Sequence[Fit]:
-        if self._work:
-            query, whole, samples = self._work
-            limits.require(whole.values.size, FITTED_NUMBERS, "numbers to examine", "Give more variables a value.")
-            if len(samples.samples) == 1:
-                self._fits = [_fit(query, whole, cell, samples) for cell in np.ndindex(whole.values.shape)]
+        if work := self._work:
+            values = work.whole.values
+            limits.require(values.size, FITTED_NUMBERS, "numbers to examine", "Give more variables a value.")
+            if len(work.samples.samples) == 1:
+                self._fits = [_fit(work, cell) for cell in np.ndindex(values.shape)]
             self._work = None
         return self._fits
 
@@ -55,16 +66,22 @@ class _Regression(NamedTuple):
     target: Array | None  # what is regressed, if the number reads the same function of the outcome under each condition
 
 
-def _fit(query: Expr, whole: Evaluation, cell: tuple[int, ...], samples: Samples) -> Fit:
+def _fit(work: Work, cell: tuple[int, ...]) -> Fit:
+    query, _, samples, whole, sides = work
     (sample,), gradient = samples.samples, cell_gradient(whole, cell)
     design, rows = sample.design, slice(None) if sample.design.simple else sample.rows.places
     outcomes = {event.variable for term in query.terms() for event in term.outcome}
     regressions = list(_regressions(samples, gradient, outcomes))
     columns = {name: sample.codes[name][rows].astype(float) for name in sample.codes}
-    treatments = tuple(name for name in treatments_of(query) if name in columns)
+    treatments = tuple(name for name in dict.fromkeys(work.treatments) if name in columns)
     conditions = list(dict.fromkeys(name for each in regressions for name in each.conditions))
     targets = [each.target for each in regressions if each.target is not None]
     one = len(outcomes) == 1 and len(targets) == len(regressions) > 0 and np.allclose(targets, targets[0])
+
+    def representer(number: Evaluation) -> Array:
+        own = regressions if number is whole else _regressions(samples, cell_gradient(number, cell), outcomes)
+        return sum((each.representer for each in own), np.zeros(len(sample.counts)))[rows]
+
     fit = Fit(
         float(whole.values[cell]),
         columns,
@@ -76,9 +93,10 @@ def _fit(query: Expr, whole: Evaluation, cell: tuple[int, ...], samples: Samples
         treatments,
         tuple(name for name in conditions if name not in treatments),
         min(outcomes) if one else None,
-        sum((each.representer for each in regressions), np.zeros(len(sample.counts)))[rows],
+        representer(whole),
         np.zeros(len(design.weights)),
         (),
+        sides=tuple(Side(float(side.values[cell]), representer(side)) for side in sides()),
     )
     arms = [arm for each in regressions for arm in _arms(fit, each.conditions, each.representer[rows], query)]
     fit = replace(fit, arms=tuple({(arm.label, arm.covariates): arm for arm in arms}.values()))
@@ -135,6 +153,16 @@ def _means(fit: Fit, values: Array | Mask, names: Sequence[str]) -> Array:
 def _without(fit: Fit, target: Array, names: Collection[str]) -> Fit:
     """The representer of a shorter regression is the mean of the longer one's, given what is left."""
     covariates = tuple(name for name in fit.covariates if name not in names)
-    representer, means = (_means(fit, each, fit.treatments + covariates) for each in (fit.representer, target))
-    value = fit.value + float(np.average((representer - fit.representer) * target, weights=fit.weights))
-    return replace(fit, value=value, covariates=covariates, representer=representer, residuals=target - means)
+    kept = fit.treatments + covariates
+
+    def shorter(side: Side) -> Side:
+        weights = _means(fit, side.representer, kept)
+        return Side(side.value + float(np.average((weights - side.representer) * target, weights=fit.weights)), weights)
+
+    (value, representer), *sides = map(shorter, [Side(fit.value, fit.representer), *fit.sides])
+    if sides:
+        value = sides[0].value / sides[1].value if sides[1].value else np.nan
+    residuals = target - _means(fit, target, kept)
+    return replace(
+        fit, value=value, covariates=covariates, representer=representer, residuals=residuals, sides=(*sides,)
+    )

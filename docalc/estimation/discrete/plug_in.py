@@ -1,6 +1,7 @@
 """The plug-in estimate of any formula from counts, with an interval by the delta method or the bootstrap."""
 
 from collections.abc import Mapping
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from docalc import limits, progress
 from docalc.errors import DocalcError, listing
 from docalc.estimation import intervals
-from docalc.estimation.discrete.fits import Counted
+from docalc.estimation.discrete.fits import Counted, Work
 from docalc.estimation.discrete.samples import Influence, Sample, Samples
 from docalc.estimation.intervals import Range
 from docalc.estimation.options import Options
@@ -41,16 +42,17 @@ def estimate_discrete(
     def evaluated(expression: Expr, model: Samples = samples, asked: Expr = query) -> Evaluation:
         return Evaluation(pooled(expression, asked), model, symbols, means=True, known=known)
 
-    samples.adjusted = formula.variables() - query.variables() if treatments_of(query) else set()
+    treatments = [*treatments_of(query), *(term.outcome[0].variable for term in known)]
+    samples.adjusted = formula.variables() - {*query.variables(), *treatments} if treatments else set()
     whole = evaluated(formula)
     values = whole.table().values
     limits.require(values.size, ANSWER_CELLS, "cells in the answer", "Give more of the query's variables a value.")
     z, counts = intervals.quantile(level), samples.counts
     possible = intervals.possible_range(query, lambda name: _numbers(samples, name, formula))
     is_share = _is_share(query, samples, formula)
-    signed_ratio = isinstance(query, Ratio) and isinstance(formula, Ratio) and possible[0] < 0
-    pairs = zip(formula.children, query.children, strict=True) if signed_ratio and not bootstrap else ()
-    sides = [evaluated(side, asked=asked) for side, asked in pairs]
+    is_ratio = isinstance(query, Ratio) and isinstance(formula, Ratio)
+    pairs = list(zip(formula.children, query.children, strict=True)) if is_ratio else []
+    sides = cache(lambda: [evaluated(side, asked=asked) for side, asked in pairs])
     if bootstrap:
         limits.require(bootstrap * values.size, BOOTSTRAP_NUMBERS, "numbers in the bootstrap", "Lower bootstrap=.")
         random = np.random.default_rng(seed)
@@ -82,9 +84,9 @@ def estimate_discrete(
             drawn = draws[:, *cell]
             tail = NormalDist().cdf(-t)  # with few clusters, Hesterberg's expanded percentiles
             error, interval = drawn.std(ddof=1), tuple(np.quantile(drawn, [tail, 1 - tail]))
-        elif sides:
-            both = np.array([influence(side, cell).rows for side in sides])
-            top, bottom = (float(side.values[cell]) for side in sides)
+        elif is_ratio and possible[0] < 0:
+            both = np.array([influence(side, cell).rows for side in sides()])
+            top, bottom = (float(side.values[cell]) for side in sides())
             interval = intervals.fieller(top, bottom, samples.covariance(both), t)
         else:
             interval = intervals.from_margin(query, value, t * error, possible, is_share)
@@ -116,7 +118,7 @@ def estimate_discrete(
         dropped=sum(sample.data.dropped for sample in samples.samples),
         thinnest=thinnest,
         notes=tuple(dict.fromkeys(notes)),
-        evidence=Counted(query, whole, samples, slopes),
+        evidence=Counted(Work(query, treatments, samples, whole, sides), slopes),
     )
 
 

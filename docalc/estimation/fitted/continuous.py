@@ -95,7 +95,7 @@ def estimate_continuous(
         notes.append(UNBOUNDED_RATIO)
     if options.resamples:
         notes.append("The interval does not allow for any bias in the model that was passed.")
-    arms = {arm.label: arm.members for each in numbers for arm in each.fit.arms}
+    arms = {arm.label: arm.members for each in numbers for arm in each.fit.arms if not arm.dose}
     how = f"bootstrap, {DRAWS} draws" if options.resamples else "influence function"
     return Estimate(
         Expression(query),
@@ -267,7 +267,7 @@ def _summary(
 
 def _fewest_clusters(fit: Fit, sample: Sample) -> float:
     """In any arm or subgroup. The residuals of a lone cluster add up to 0, which would pass for no noise."""
-    groups = {f"with {arm.label}": arm.members for arm in fit.arms}
+    groups = {f"with {arm.label}": arm.members for arm in fit.arms if not arm.dose}
     groups["that the query is about"] = abs(fit.influence) > 1e-9 * abs(fit.influence).max()
     fewest = np.inf
     for (own, design), (which, members) in product(sample.designs(), groups.items()):

@@ -21,7 +21,7 @@ from docalc.estimation.fitted.regression import Task
 from docalc.estimation.fitted.rows import Setting
 from docalc.estimation.fitted.small_groups import balanced
 from docalc.estimation.options import DOUBLY_ROBUST, EXTRAPOLATE, STANDARDISATION, WEIGHTING
-from docalc.estimation.record import Arm
+from docalc.estimation.record import Arm, Stage
 from docalc.kernel.terms import Symbol
 from docalc.numeric.table import Array, Mask
 
@@ -67,6 +67,7 @@ class Debiasing:
         self._pending: dict[Model | DensityRatio, list[Use]] = defaultdict(list)
         self._propensities: list[tuple[Task, Array]] = []  # each with the derivative of a weight's logarithm by it
         self.arms: list[Arm] = []
+        self.stages: list[Stage] = []
         self.residuals = np.zeros(len(self._rows.weights))
         self.covariates: dict[str, None] = {}
         self.centres: dict[Hashable, float] = {}
@@ -109,6 +110,10 @@ class Debiasing:
             weights, residuals, through_model = self._descend(model, uses)
             scores += weights * residuals
             noise += through_model * residuals
+            if model.node.fixed:
+                scale = np.sqrt(rows.mean(weights**2) * rows.mean(residuals**2 * (weights != 0)))
+                covariates = frozenset(each.variable for each in model.node.conditions)
+                self.stages.append(Stage(frozenset(model.node.fixed), covariates, float(scale)))
             if model.certain:  # Wilson's margin
                 unseen += float(2 * rows.mean(weights) / (rows.weights @ model.members + 4)) ** 2
             if model.node.innermost and any(symbol.variable in self._outcomes for symbol in model.node.summed):
@@ -171,8 +176,7 @@ class Debiasing:
         """Hand the uses on to the regression's body. It returns the representer, the residuals and `_through_model`."""
         rows, node, smooth = self._rows, model.node, self._functions.learner.smooth
         states = {name: value for name, value in node.fixed.items() if name in rows.states}
-        if self._overlap:
-            self._check_rows(model, states, self._overlap)
+        doses = self._check_rows(model, states, self._overlap) if self._overlap else {}
         weights, left = np.zeros(len(rows.weights)), []
         for use in uses:
             if (found := self._weights(model, use, states)) is None:
@@ -194,6 +198,8 @@ class Debiasing:
         representer = sum(map(self._mass, down), np.zeros(len(weights))) * model.tilt
         residuals = np.where(model.domain, model.task.target - model.predict(model.task.columns), 0)
         residuals = residuals if model.predictor else residuals * model.members
+        for name, (near, chance) in doses.items():
+            self._keep_dose(model, name, near, chance, representer, uses)
         for use in down:
             self._send(node.body, self._times(use, model.tilt, node.tilt.free if node.tilt else ()))
             if node.tilt:
@@ -222,7 +228,8 @@ class Debiasing:
         points = [(at(model.arguments, use.points), counts * self._mass(use)) for use in uses]
         return points if less is None else [*points, (model.task.columns, -counts * less)]
 
-    def _check_rows(self, model: Model, states: Setting, overlap: Overlap) -> None:
+    def _check_rows(self, model: Model, states: Setting, overlap: Overlap) -> dict[str, tuple[Mask, Array]]:
+        """It returns, for each dose that is a treatment, the rows near it and each row's chance of being one."""
         rows, treatments = self._rows, self._functions.treatments
         condition = {name: value for name, value in states.items() if name not in treatments}
         if (count := rows.weights @ rows.matching(condition)) < FEWEST_ROWS:
@@ -233,12 +240,12 @@ class Debiasing:
                 "counted, which needs no model."
             )
         overlap.check_count(states)
-        for place, each in enumerate(model.arguments):
-            if not isinstance(each, Symbol) and each.variable not in states:
-                self._check_dose(model, place, states, overlap)
+        doses = [each.variable for each in model.arguments if not (isinstance(each, Symbol) or each.variable in states)]
+        found = {name: self._check_dose(model, name, states, overlap) for name in doses}
+        return {name: near for name, near in found.items() if near and name in treatments}
 
-    def _check_dose(self, model: Model, place: int, states: Setting, overlap: Overlap) -> None:
-        name, fixed, functions = model.task.names[place], model.node.fixed, self._functions
+    def _check_dose(self, model: Model, name: str, states: Setting, overlap: Overlap) -> tuple[Mask, Array] | None:
+        fixed, functions = model.node.fixed, self._functions
         others, covariates = [each for each in fixed if each != name], [s.variable for s in model.node.conditions]
         others = [each for each in others if each in model.task.names]
 
@@ -248,7 +255,7 @@ class Debiasing:
             return predict(task.columns), predict([*(fixed[each] for each in others), *task.columns[len(others) :]])
 
         within = {each: value for each, value in states.items() if each not in others}
-        overlap.check_dose(name, fixed[name], within, covariates, expected)
+        return overlap.check_dose(name, fixed[name], within, covariates, expected)
 
     def _weights(self, model: Model, use: Use, states: Setting) -> Array | None:
         """The representer by propensities, for a use at the rows' own values and some states. None for any other use.
@@ -322,6 +329,16 @@ class Debiasing:
         if self._overlap and weights.any():
             scaled = weights / rows.mean(weights), target / rows.mean(target)
             self.arms.append(Arm(rows.spell(setting), tuple(names), members, *scaled, chance))
+
+    def _keep_dose(
+        self, model: Model, name: str, near: Mask, chance: Array, weights: Array, uses: Sequence[Use]
+    ) -> None:
+        """With the weights that the outcome's model implies, some of which are negative."""
+        rows, target = self._rows, abs(np.sum([self._mass(use) for use in uses], 0))
+        if abs(total := rows.mean(weights)) > 1e-6 * rows.mean(abs(weights)) and target.any():
+            own = [each for each in model.node.conditions if all(self._own([each], use.points) for use in uses)]
+            label, names = rows.spell({name: model.node.fixed[name]}), tuple(each.variable for each in own)
+            self.arms.append(Arm(label, names, near, weights / total, target / rows.mean(target), chance, dose=True))
 
     def _chance(self, event: Setting, within: Setting, names: Sequence[str]) -> tuple[Array, Task | None]:
         """Each row's propensity for the event, among the rows that meet `within`."""

@@ -12,14 +12,14 @@ from docalc import progress
 from docalc.estimation.fitted.compiler import Compiler, Scope
 from docalc.estimation.fitted.debiasing import Debiasing, Scored
 from docalc.estimation.fitted.functions import Functions, Split
-from docalc.estimation.fitted.nodes import DensityRatio, Monomial, Node, Regression
+from docalc.estimation.fitted.nodes import DensityRatio, Linear, Monomial, Node, Regression
 from docalc.estimation.fitted.overlap import NoOverlap, Overlap
 from docalc.estimation.fitted.reading import FOLDS, Sample
 from docalc.estimation.fitted.regression import Learner
 from docalc.estimation.fitted.rows import Rows
 from docalc.estimation.fitted.small_groups import with_group_means
 from docalc.estimation.options import STANDARDISATION, WEIGHTING, Options
-from docalc.estimation.record import Fit
+from docalc.estimation.record import Fit, Side
 from docalc.kernel.terms import Expr, Term
 from docalc.numeric.table import Array
 
@@ -167,6 +167,11 @@ class Estimator:
             first.residuals,
             tuple({(arm.label, arm.covariates): arm for arm in first.arms}.values()),
             partial(self._without, cell) if adjusted_for(root) and not self.known else None,
+            tuple(
+                Side(float(value), np.broadcast_to(each.representer, size))
+                for value, each in zip(values.mean(0)[1:], scores[0][1:], strict=True)
+            ),
+            tuple(first.stages) if _is_g_formula(root, self.treatments) else (),
         )
         return Number(values.mean(0), influence, noise, fit, overlap.notes)
 
@@ -199,6 +204,18 @@ class Estimator:
             else each
             for cell, each in enumerate(found)
         ]
+
+
+def _is_g_formula(node: Node, treatments: Collection[str]) -> bool:
+    """Whether each mean is a chain of regressions, each on the whole past and on nothing fixed but treatments."""
+    if isinstance(node, Linear):
+        return all(_is_g_formula(term, treatments) for term in node.children)
+    if not isinstance(node, Regression) or node.tilt or node.parameters or not set(node.fixed) <= set(treatments):
+        return False
+    body = node.body
+    return node.innermost or (
+        isinstance(body, Regression) and node.given < body.given and _is_g_formula(body, treatments)
+    )
 
 
 def _with_sides(root: Node) -> list[Node]:

@@ -21,6 +21,7 @@ TOLERATED = 0.05  # the share of the rows that may have next to no chance
 _EXTRAPOLATED = 1 / 3  # the same for doses and mediators, where any smooth model reaches past the data
 # The share of the rows whose small group may lack a treatment, and how much less a guess errs for them than for others.
 _BY_CHANCE, _BETTER_GUESS = 1 / 6, 10
+_NEAR = 0.25  # the share of the rows that count as near a dose, for the diagnostics
 _SUBGROUPS = 40
 _RANKS = 4096
 _ABRUPT = 13  # treated rows beside an empty run, within half its width
@@ -107,10 +108,11 @@ class Overlap:
 
     def check_dose(
         self, name: str, dose: float, within: Setting, names: Sequence[str], expected: Callable[[], tuple[Array, Array]]
-    ) -> None:
+    ) -> tuple[Mask, Array] | None:
         """A dose is within a row's reach if some row's dose is as far from what its covariates predict.
 
-        `expected` gives those predictions: for each row as it is, and with the other treatments set.
+        `expected` gives those predictions: for each row as it is, and with the other treatments set. The result is
+        the rows nearest to the dose, and each row's chance of being among them; or None for a dose outside the data.
         """
         rows, among = self._rows, self._rows.matching(within, [name, *names])
         doses, treatment = rows.columns[name][among], rows.spell({name: dose})
@@ -119,7 +121,7 @@ class Overlap:
             if self._remedy != EXTRAPOLATE:
                 raise NoOverlap(f"No overlap: {finding} Ask about a value in that range, or use {_TRUST}.")
             self.notes[f"{finding} The estimate rests on the outcome model alone."] = None
-            return
+            return None
         usual, there = expected()
         residuals, needed = doses - usual[among], dose - there
         slack = 0.1 * residuals.std()
@@ -128,6 +130,10 @@ class Overlap:
             self._lack(region, among, names, f"come nowhere near {treatment}", [*within, *names])
         elif share >= 0.01:
             self.notes[f"For {share:.0%} of the rows, {treatment} is an extrapolation."] = None
+        reach = np.quantile(abs(doses - dose), _NEAR, weights=rows.weights[among], method="inverted_cdf")
+        ranked = np.sort(residuals[:: -(-len(residuals) // _RANKS)])
+        inside = np.searchsorted(ranked, needed + reach, "right") - np.searchsorted(ranked, needed - reach)
+        return among & (abs(rows.columns[name] - dose) <= reach), np.where(among, inside / len(ranked), np.nan)
 
     def _may_trim(self, names: Sequence[str]) -> bool:
         return all(name in self._baseline for name in names)
