@@ -3,13 +3,16 @@
 python benchmarks/learning.py FOLDER [SAMPLES], where the folder holds sachs, insurance and alarm as .bif.gz.
 """
 
+import io
 import statistics
 import sys
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyagrum
+from causallearn.search.ConstraintBased.FCI import fci
 from causallearn.search.ConstraintBased.PC import pc
 from timing import race, report
 
@@ -19,8 +22,7 @@ ROWS = 10_000
 
 
 def with_docalc(method, data):
-    graph = dc.learn(data, method)
-    return graph.directed + graph.undirected
+    return [edge for edges in dc.learn(data, method).edges.values() for edge in edges]
 
 
 def with_pyagrum(search, data):
@@ -34,6 +36,13 @@ def with_causal_learn(data):
     return [data.columns[ends] for ends in np.argwhere(pc(codes, 0.05, "chisq", show_progress=False).G.graph)]
 
 
+def with_causal_learn_fci(data):
+    codes = np.array([data[name].cat.codes for name in data]).T
+    with redirect_stdout(io.StringIO()):  # it prints the edges that it orients
+        graph, _ = fci(codes, "chisq", 0.05, show_progress=False)
+    return [data.columns[ends] for ends in np.argwhere(graph.graph)]
+
+
 RACES = {
     "Hill climbing": {
         "docalc": partial(with_docalc, "hill-climb"),
@@ -41,6 +50,7 @@ RACES = {
         "pyAgrum tabu": partial(with_pyagrum, "useLocalSearchWithTabuList"),
     },
     "PC": {"docalc": partial(with_docalc, "pc"), "causal-learn": with_causal_learn},
+    "FCI": {"docalc": partial(with_docalc, "fci"), "causal-learn": with_causal_learn_fci},
 }
 
 

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import docalc as dc
+from docalc.render.tikz import graph_tikz
 
 EVERY_EDGE = dc.Graph("pag { A @-> B; B -> C; C <-> D; E @-@ A; F @-- G; G -- H }")
 
@@ -117,3 +118,9 @@ def test_any_text_is_read_back_or_refused(parts):
     except dc.DocalcError:
         return
     assert dc.Graph(str(graph)) == graph
+
+
+def test_tikz_keeps_the_marks_and_escapes_the_names():
+    picture = graph_tikz(EVERY_EDGE.replace(nodes=[*EVERY_EDGE.nodes, "50% \\input"]))
+    assert (picture.count("Circle[open]"), picture.count("Stealth")) == (4, 4)
+    assert "\\input" not in picture and picture.count("%") == picture.count("\\%") == 1
