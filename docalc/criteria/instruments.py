@@ -13,7 +13,7 @@ from docalc.criteria.adjustment import Effect
 from docalc.criteria.question import NameSet
 from docalc.criteria.separators import minimal_sets
 from docalc.errors import DocalcError
-from docalc.graph.graph import GraphLike, Names
+from docalc.graph.graph import GraphLike, Names, as_graph
 from docalc.graph.separators import minimal_separator
 from docalc.kernel.bits import Nodes, singletons
 from docalc.kernel.separation import reach, separated
@@ -51,7 +51,7 @@ def instruments(graph: GraphLike, treatment: Names | None = None, outcome: Names
     >>> print(*dc.instruments("Z -> X -> Y; X <-> Y; Z <- W -> Y", "X", "Y"))
     Z given {W}
     """
-    asked = Effect(graph, treatment, outcome)
+    asked = Effect(as_graph(graph), treatment, outcome)
     if (asked.x | asked.y).bit_count() > 2:
         raise DocalcError("Instruments are for one treatment and one outcome. Name one of each.")
     return _instruments(asked)

@@ -65,7 +65,7 @@ class MathWriter(ABC):
             case Grid():
                 yield from self.grid(block)
             case Figure(graph):
-                yield self._paragraph("heading", "The graph")
+                yield self._paragraph("heading", "The graph" if graph.kind == "dag" else f"The {graph.kind.upper()}")
                 yield from self._graph(graph)
             case Derivation():
                 self._cases: set[tuple[Edge, ...]] = set()
@@ -130,8 +130,7 @@ class MathWriter(ABC):
             size = f"It has {counted(len(graph.nodes), 'node')} and {counted(count, 'edge')}"
             return [self._paragraph("plain", size + (", too many to list." if count else "."))]
         edges = [rf"\;{printer.name(a)} {sign} {printer.name(b)}" for sign, pairs in kinds.items() for a, b in pairs]
-        kind = f", a {graph.kind.upper()}" * (graph.kind != "dag")
-        lines = self._rows(rf"G\text{{{kind}: }} {listed(edges)}")
+        lines = self._rows(rf"G\text{{: }} {listed(edges)}")
         for (tail, head), label in graph.absent.items():
             edge = rf"{printer.name(tail)} \rightarrow {printer.name(head)}"
             contexts = [

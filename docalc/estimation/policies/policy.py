@@ -75,7 +75,7 @@ class Policy:
         >>> dc.Policy("X = {0: 0.5, 1: 0.5}").identify("E[Y]", "X -> Y; X <-> Y").status
         'not identifiable'
         """
-        question = _Question(read_problem(query, graph, sources), self, baseline)
+        question = _Question(read_problem(query, as_graph(graph, cyclic=True), sources), self, baseline)
         return Identification(solve(question.problem), question.notes)
 
     def evaluate(self, query: ExpressionLike, network: Network, *, baseline: "PolicyLike | None" = None) -> Table:

@@ -211,7 +211,7 @@ def pag_matrix(graph: Diagram) -> str:
     marks = {}
     for symbol, word in ALL_EDGES.items():
         for one, other in getattr(graph, word):
-            marks[other, one], marks[one, other] = _PAG_CODES[symbol]
+            marks[other, one], marks[one, other] = tuple(_PAG_CODES[symbol])
     rows = ([row, *(marks.get((row, column), "0") for column in graph.nodes)] for row in graph.nodes)
     return csv_lines([["", *graph.nodes], *rows], ",")
 

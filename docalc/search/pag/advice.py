@@ -57,11 +57,11 @@ def settling_marks(answer: Answer) -> Iterator[str]:
         ((a, b, mark),) = marks
         implied = mark == TAIL and [(b, a, HEAD)] in found
         found += [marks] if len(found) < _SHOWN and not implied and settles(marks) else []
-    if not found and 1 < len(heads := [(a, b, HEAD) for a, b in circles if treatments >> a & 1]) <= tries:
-        for needed in [heads] * settles(heads):
-            for mark in heads:
-                needed = rest if settles(rest := [each for each in needed if each != mark]) else needed
-            found = [needed]
+    needed = [(a, b, HEAD) for a, b in circles if treatments >> a & 1]
+    if not found and 1 < len(needed) <= tries and settles(needed):
+        for spared in tuple(needed):
+            needed = rest if settles(rest := [each for each in needed if each != spared]) else needed
+        found = [needed]
     yield from map(in_words, found)
     if found:
         yield "Write such marks into the graph, or pass required, forbidden or tiers to learn."
