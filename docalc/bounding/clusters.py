@@ -18,6 +18,7 @@ _ATTEMPTS = ((math.inf, 1), (1024, 0.2), (64, 0.2), (0, 1))
 # To keep the work linear, a response in more scopes than this keeps its old place in the queue, and a scope looks for
 # room among only this many groups.
 _MANY_SCOPES = 64
+_LONG_ROW = 32  # in unknowns
 
 
 @dataclass
@@ -28,6 +29,13 @@ class Clusters:
     links: list[tuple[int, int, Scope]] = field(default_factory=list)  # two clusters that agree on a scope
     home: dict[Scope, int] = field(default_factory=lambda: {frozenset(): 0})  # a cluster that holds each scope
     exact: bool = True
+
+    def add_marginal(self, scope: Scope, sizes: Sequence[int]) -> None:
+        """Give a scope a cluster of its own if its home is far larger, so that the rows that use it are short."""
+        if cells(self.scopes[self.home[scope]], sizes) > _LONG_ROW * cells(scope, sizes):
+            self.links.append((self.home[scope], len(self.scopes), scope))
+            self.home[scope] = len(self.scopes)
+            self.scopes.append(scope)
 
 
 def cells(scope: Iterable[Response], sizes: Sequence[int]) -> int:

@@ -26,7 +26,8 @@ _FEW_ROWS = 5
 _ROUNDING = 1e-8
 _OPTIMAL, _INFEASIBLE, _UNBOUNDED = 0, 2, 3
 _COST_OF_A_CALL = 3000  # of the solver, in coefficients
-_SLOW_PROGRAM = 50_000  # past this cost, Manski's bounds serve for the halves of the data
+_LARGE_PROGRAM = 20_000  # past this cost, the interior point method beats the simplex
+_SLOW_PROGRAM = 30_000  # past this cost, Manski's bounds serve for the halves of the data
 # The limits to try on the dual variables, where half of the data has no solution. The largest coefficient is 1.
 _DUAL_LIMITS = 3.0, 300.0
 
@@ -72,7 +73,7 @@ class Program:
         self._equal: Any = None
         self._at_most: Any = None
         plain = not more.conjunctions and not any(self.constraints.anchors)
-        self._has_manski_bounds = plain and all(len(each) <= 1 for each in asked)
+        self._has_manski_bounds = plain and self.constraints.are_apart(asked)
         self._closed = self._has_closed_form()
         self.cost = _COST_OF_A_CALL
         if not self._closed:
@@ -155,6 +156,8 @@ class Program:
     def _clusters(self) -> Clusters:
         scopes = [scope(part) for share in self.constraints.shares for part in share]
         clusters = clustered([*scopes, *self._asked], self._sizes, self._most)
+        for each in dict.fromkeys(scope(share.condition) for share in self.constraints.shares):
+            clusters.add_marginal(each, self._sizes)
         self.exact = clusters.exact
         return clusters
 
@@ -213,9 +216,9 @@ class Program:
         equal = sparse.vstack([equal, sparse.csr_array(unit[None])])
         zeros = None if self._at_most is None else np.zeros(self._at_most.shape[0])
         # Presolve costs more than it saves, but may rescue a program whose numbers are far apart.
-        for presolve in (False, True):
+        for method, presolve in ("highs-ipm" if self.cost > _LARGE_PROGRAM else "highs", False), ("highs", True):
             options = {"presolve": presolve, "primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
-            solved = linprog(objective, self._at_most, zeros, equal, sides, method="highs", options=options)
+            solved = linprog(objective, self._at_most, zeros, equal, sides, method=method, options=options)
             if solved.status in expected:
                 return solved
         raise TooLarge("orders of magnitude between the counts")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from docalc.bounding.responses import ONE, Conjunction, Polynomial, Response, Scope
+from docalc.bounding.responses import ONE, Conjunction, Polynomial, Response, Scope, scope
 from docalc.estimation.discrete.samples import Sample, Samples
 from docalc.kernel.terms import Term
 from docalc.numeric.table import Array, Codes, Mask
@@ -87,7 +87,7 @@ class Constraints:
             self.anchors.append(condition if parent < 0 else self.anchors[parent])
             numbers[event] = at
             self._speaking.setdefault(event[-1][0], []).append(at)
-        self._parents = np.array(parents)
+        self._numbers, self._parents = numbers, np.array(parents)
         self._levels = [np.flatnonzero(np.equal(depths, depth)) for depth in range(1, max(depths, default=0) + 1)]
 
     def ratios(self, shares: Array) -> Array:
@@ -111,6 +111,16 @@ class Constraints:
             for (node, _), places in self._speaking.items()
         )
 
+    def are_apart(self, asked: Collection[Scope]) -> bool:
+        """Whether `manski` can bound each scope by itself: a response alone, or with the one that says if it is seen."""
+        latest = Counter(max(each) for each in asked if each)
+        for first, last, *more in (sorted(each) for each in asked if len(each) > 1):
+            conditions = {scope(self.shares[at].condition) for at in self._speaking.get(last, ())}
+            plain = first in self._speaking and not any(self.shares[at].condition for at in self._speaking[first])
+            if more or latest[last] > 1 or self.rivals.any() or not plain or not conditions <= {frozenset([first])}:
+                return False
+        return True
+
     def manski(self, objective: Polynomial, ratios: Array, sizes: Sequence[int]) -> tuple[Polynomial, Array]:
         """The worst case for a sum over single responses, as their probabilities, with its gradient by the ratios.
 
@@ -118,7 +128,7 @@ class Constraints:
         and has its cheapest state otherwise.
         """
         worst, slopes = dict(ONE), np.zeros(len(ratios))
-        for response in dict.fromkeys(each[0][0] for each in objective if each):
+        for response in dict.fromkeys(each[0][0] for each in objective if len(each) == 1):
             keys = [((response, state),) for state in range(sizes[response[0]])]
             costs, seen = np.array([objective.get(key, 0.0) for key in keys]), np.zeros(len(keys))
             if response in self._speaking:
@@ -127,4 +137,15 @@ class Constraints:
                 seen, slopes[best] = ratios[best], costs - costs.min()
             seen[costs.argmin()] += 1 - seen.sum()
             worst |= dict(zip(keys, seen.tolist(), strict=True))
+        # Under a condition, a response is either seen in full or not at all.
+        for condition, response in dict.fromkeys((each[:1], each[1][0]) for each in objective if len(each) == 2):
+            pairs = [(*condition, (response, state)) for state in range(sizes[response[0]])]
+            costs, seen = np.array([objective.get(key, 0.0) for key in pairs]), np.zeros(len(pairs))
+            if pairs[0] in self._numbers:
+                seen = ratios[best := [self._numbers[key] for key in pairs]]
+                slopes[best] += costs
+            else:
+                seen[costs.argmin()] = ratios[self._numbers[condition]]
+                slopes[self._numbers[condition]] += costs.min()
+            worst |= dict(zip(pairs, seen.tolist(), strict=True))
         return {key: worst[key] for key in objective}, slopes

@@ -14,6 +14,7 @@ from docalc.kernel.axioms import as_sum
 from docalc.kernel.binding import Place, fresh, map_events, replace_at
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import MixedGraph
+from docalc.kernel.monotonicity import Monotone
 from docalc.kernel.states import complement, enumerated
 from docalc.kernel.terms import (
     ZERO,
@@ -30,6 +31,7 @@ from docalc.kernel.terms import (
     Value,
     nested_events,
 )
+from docalc.search.counterfactual.complements import by_monotonicity
 from docalc.search.equality import LARGEST, Folder, prove_equal
 from docalc.search.rewrites import Rewrite, backwards
 
@@ -40,11 +42,11 @@ Addend = tuple[int, Expr]  # with its sign
 
 
 class _Restater(Folder):
-    """A folder that also has the rule "states"."""
+    """A folder that also has the rules "states" and "monotonicity"."""
 
-    def __init__(self, formula: Expr, graph: MixedGraph) -> None:
+    def __init__(self, formula: Expr, graph: MixedGraph, monotone: Monotone) -> None:
         super().__init__(formula, graph.admg, lambda term: True)
-        self._declaring = graph
+        self._declaring, self._monotone = graph, monotone
 
     def collect(self) -> None:
         """Make a sum of addends that run through all the states, and one term of a complement."""
@@ -60,6 +62,12 @@ class _Restater(Folder):
     def drop_last_states(self) -> None:
         """Write the probability of each variable's last state as what the others leave."""
         self._repeat(self._drop_last_state)
+
+    def drop_implied(self) -> None:
+        """Remove the terms that monotonicity makes 0, and the events that it implies."""
+        for place, term in reversed(term_places(self.formula)):
+            if term.counterfactual and (after := by_monotonicity(self._declaring, self._monotone, term)) is not term:
+                self.record(place, after, "monotonicity")
 
     def _repeat(self, move: Callable[[Place, Expr], bool]) -> None:
         while any(move(place, part) for place, part in places(self.formula)):
@@ -142,13 +150,13 @@ _RESTATEMENTS: list[tuple[Callable[[_Restater], None], ...]] = [
 ]
 
 
-def prove_equal_by_states(graph: MixedGraph, one: Expr, other: Expr) -> list[Rewrite] | None:
-    """Rewrites from one expression to the other, some of them by the rule "states", or None if none were found."""
+def prove_equal_by_states(graph: MixedGraph, one: Expr, other: Expr, monotone: Monotone = ()) -> list[Rewrite] | None:
+    """Rewrites from one expression to the other, some of them by "states" or "monotonicity"; or None."""
     tried = {(one, other)}
-    for stages in _RESTATEMENTS if max(one.size, other.size) <= LARGEST else ():
-        left, right = _Restater(one, graph), _Restater(other, graph)
+    for stages in [(), *_RESTATEMENTS] if max(one.size, other.size) <= LARGEST else ():
+        left, right = _Restater(one, graph, monotone), _Restater(other, graph, monotone)
         with suppress(DocalcError, Rejected):  # a state that is no number, or too long a line
-            for stage in stages:
+            for stage in (_Restater.drop_implied, *stages, _Restater.drop_implied):
                 stage(left)
                 stage(right)
             if (restated := (left.formula, right.formula)) not in tried:

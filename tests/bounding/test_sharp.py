@@ -8,6 +8,7 @@ from scipy.optimize import linprog
 from structural import Structural
 
 import docalc as dc
+from docalc.bounding.program import Program
 
 EFFECT = "E[Y | do(X=1)] - E[Y | do(X=0)]"
 NECESSITY, SUFFICIENCY = "P(Y_{X=0}=0 | X=1, Y=1)", "P(Y_{X=1}=1 | X=0, Y=0)"
@@ -150,3 +151,15 @@ def test_a_state_that_is_listed_with_no_unit_can_still_come_about(tmp_path):
     assert sharp("E[Y | do(X=2)]", "X -> Y", path) == (0, 2)
     found = dc.bounds("E[Y | do(X=1)]", BOW, {"X": [0, 1, None], "Y": [0, 1, 2]}, drop_missing=True)
     assert (found.lower, found.upper) == pytest.approx((0.5, 1.5))
+
+
+@pytest.mark.parametrize(
+    "query", ["P(Y_{X=0} | X)", "E[Y - Y_{X=0} | X=1] + 2 P(X=0)", "P(Y_{X=1}=2, X=0) - P(Y_{X=0}=1)"]
+)
+def test_the_closed_form_for_the_treated_is_what_the_solver_finds(query, monkeypatch):
+    graph = f"{BOW}; C -> {{X Y}}"
+    data = Structural(dc.Graph(graph), 0, "XY").rows(1e6)
+    closed = dc.bounds(query, graph, data, "n")
+    monkeypatch.setattr(Program, "_has_closed_form", lambda _: False)
+    solved = dc.bounds(query, graph, data, "n")
+    assert np.allclose([closed.lower, closed.upper, *closed.interval], [solved.lower, solved.upper, *solved.interval])
