@@ -112,7 +112,7 @@ class Constraints:
         )
 
     def are_apart(self, asked: Collection[Scope]) -> bool:
-        """Whether `manski` can bound each scope by itself: a response alone, or with the one that says if it is seen."""
+        """Whether `manski` can bound each scope apart: a response alone, or with the one that says if it is seen."""
         latest = Counter(max(each) for each in asked if each)
         for first, last, *more in (sorted(each) for each in asked if len(each) > 1):
             conditions = {scope(self.shares[at].condition) for at in self._speaking.get(last, ())}

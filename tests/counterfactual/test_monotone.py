@@ -15,6 +15,7 @@ import docalc as dc
 from docalc.cli import main
 from docalc.search.remedies import Remedy, remedies
 from docalc.search.solve import read_problem
+from docalc.search.states import prove_equal_by_states
 
 IV, NO_DEFIERS, NO_HARM = 'Z -> X -> Y; X <-> Y; X [states="0,1"]', "X_{Z=1} >= X_{Z=0}", "Y_{X=1} >= Y_{X=0}"
 COMPLIERS, LATE = "X_{Z=1}=1, X_{Z=0}=0", dc.effect_among_compliers("X", "Y", "Z")
@@ -213,3 +214,9 @@ def test_continuous_covariates_and_one_sided_noncompliance():
     for query, values in truths.items():
         found = dc.estimate(query, f"{IV}; C -> {{Z X Y}}", rows, assume=NO_DEFIERS)
         assert abs(found.value - values[complies].mean()) < 3 * found.standard_error < 0.5
+
+
+def test_the_prover_of_equalities_takes_monotonicity():
+    problem = read_problem("P(X_{Z=1}=1, X_{Z=0}=1) + P(X_{Z=1}=0, X_{Z=0}=1)", IV, assume=NO_DEFIERS)
+    sides = problem.graph, problem.query, dc.parse("P(X_{Z=0}=1)").expr
+    assert "monotonicity" in [step.rule for step in prove_equal_by_states(*sides, problem.assumptions.monotone)]
