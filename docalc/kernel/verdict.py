@@ -7,6 +7,7 @@ gives. "Not identifiable" means that a certificate holds for that problem. Valid
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from math import prod
 from typing import Literal, NamedTuple
@@ -24,6 +25,7 @@ from docalc.kernel.hedge import Hedge, check_hedge
 from docalc.kernel.linear import linear_rules
 from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, check_ambiguity
 from docalc.kernel.linear_model import structure_of
+from docalc.kernel.missing import ColludingPath, CrissCross, check_colluding_path, check_criss_cross, check_odds_ratio
 from docalc.kernel.monotonicity import rules_under, without_effects
 from docalc.kernel.patterns import (
     Exchange,
@@ -43,7 +45,18 @@ from docalc.kernel.thicket import Thicket, check_thicket
 from docalc.kernel.worlds import Worlds, subscripted
 
 Status = Literal["identified", "not identifiable", "undecided"]
-Certificate = Hedge | Thicket | SelectionPath | SelectionHedge | Conflict | Factor | Continuum | SecondSolution
+Certificate = (
+    Hedge
+    | Thicket
+    | SelectionPath
+    | SelectionHedge
+    | ColludingPath
+    | CrissCross
+    | Conflict
+    | Factor
+    | Continuum
+    | SecondSolution
+)
 
 ALL_RULES: dict[str, Rule] = dict.fromkeys(RULES, check_rule) | COUNTERFACTUAL_RULES | AXIOM_RULES
 
@@ -105,6 +118,7 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
         else:
             graph.mask(chain.subject.variables())
     rules = ALL_RULES | {"states": lambda _, *step: check_states(problem.graph, *step)}
+    rules |= {"odds ratio": partial(check_odds_ratio, problem.missing)} if problem.missing else {}
     rules |= rules_under(problem.graph, problem.assumptions.monotone)
     if problem.graph.absent:
         rules |= dict.fromkeys(RULES, lambda _, *step: check_rule_in_context(problem.graph, *step))
@@ -193,6 +207,10 @@ def _check_certificate(problem: Problem[MixedGraph], graph: Admg, term: Term, ce
         raise Rejected("This certificate is about sources, and the problem has none.")
     elif isinstance(certificate, Thicket):
         check_thicket(graph, term, sources, certificate)
+    elif isinstance(certificate, ColludingPath):
+        check_colluding_path(graph, term, sources, problem.missing, certificate)
+    elif isinstance(certificate, CrissCross):
+        check_criss_cross(graph, term, sources, problem.missing, certificate)
     elif isinstance(certificate, SelectionPath):
         check_selection_path(graph, term, sources, certificate)
     else:

@@ -3,6 +3,7 @@
 from docalc.errors import counted, listing
 from docalc.kernel.conflict import Conflict, Factor
 from docalc.kernel.hedge import Hedge
+from docalc.kernel.missing import ColludingPath, CrissCross
 from docalc.kernel.selection import SelectionHedge, SelectionPath
 from docalc.kernel.terms import Expr
 from docalc.kernel.thicket import Thicket
@@ -17,6 +18,8 @@ _THEOREMS = {
     Thicket: "a thicket (Lee, Correa and Bareinboim, 2019)",
     SelectionPath: "an open path to selection (Bareinboim, Tian and Pearl, 2014)",
     SelectionHedge: "a district that is confounded with selection (Correa, Tian and Bareinboim, 2019)",
+    ColludingPath: "a colluding path (Nabi, Bhattacharya and Shpitser, 2020)",
+    CrissCross: "a criss-cross (Nabi and Bhattacharya, 2022)",
     Conflict: "a conflict between worlds (Correa, Lee and Bareinboim, 2021)",
     Factor: "a counterfactual factor without a formula (Correa, Lee and Bareinboim, 2021)",
 }

@@ -8,12 +8,14 @@ from docalc.expr.digest import Digests
 from docalc.graph.graph import Graph
 from docalc.kernel.do_calculus import effect_of
 from docalc.kernel.problem import Problem
+from docalc.kernel.sources import numbered_sources, states_of
 from docalc.kernel.terms import Term
 from docalc.numeric.scalars import require_whole
 from docalc.search import shortest
 from docalc.search.answer import Answer, Case
 from docalc.search.draft import Derivation
 from docalc.search.hedges import find_hedge
+from docalc.search.multisource.derive import other_derivations
 from docalc.search.observational import derivation_of, pruned_graph
 from docalc.search.plan_steps import PlanSteps
 from docalc.search.readable import readable
@@ -29,6 +31,16 @@ def alternatives(answer: Answer, most: int) -> list[Answer]:
     if answer.formula is None:
         return []
     problem, term = _single_term(answer)
+    derivations = other_derivations(problem, term) if problem.sources else _from_the_joint(problem, term, most)
+    digests, others = Digests(), dict[bytes, Answer]()
+    for derivation in sorted(derivations, key=lambda derivation: derivation.formula.size):
+        other = _by(answer, derivation)
+        others.setdefault(digests.digest(other.formula or term), other)
+    others.pop(digests.digest(answer.formula), None)
+    return list(others.values())[:most]
+
+
+def _from_the_joint(problem: Problem[Graph], term: Term, most: int) -> list[Derivation]:
     small, whole = pruned_graph(problem.graph, term), problem.measured_graph(term)
     if find_hedge(small, form := canonical(small, effect_of(small, term))):
         return []  # the formula rests on labels
@@ -40,12 +52,7 @@ def alternatives(answer: Answer, most: int) -> list[Answer]:
         for covariates in islice(sets, most + 1):
             if plan := ShortId(whole).adjusted_for(form, whole.mask(covariates)):
                 derivations.append(derivation_of(whole, term, plan))
-    digests, others = Digests(), dict[bytes, Answer]()
-    for derivation in sorted(derivations, key=lambda derivation: derivation.formula.size):
-        other = _by(answer, derivation)
-        others.setdefault(digests.digest(other.formula or term), other)
-    others.pop(digests.digest(answer.formula), None)
-    return list(others.values())[:most]
+    return derivations
 
 
 def fewest_steps(answer: Answer, budget: int) -> tuple[Answer, str]:
@@ -58,12 +65,14 @@ def fewest_steps(answer: Answer, budget: int) -> tuple[Answer, str]:
     graph, steps = problem.measured_graph(term), len(answer.verdict[1][0].lines)
     if len(graph.names) > shortest.NODES:
         raise DocalcError(f"The search for the shortest proof takes up to {shortest.NODES} relevant variables.")
+    sources = numbered_sources(graph, problem.sources, problem.missing)
+    start = shortest.Node(effect_of(graph, term), states_of(graph, term) if sources else frozenset())
     try:
-        plan = shortest.Search(graph, budget).within(effect_of(graph, term), steps - 1)
+        plan = shortest.Search(graph, budget, sources).within(start, steps - 1)
     except shortest.OutOfBudget:
         return answer, f"The search for a shorter derivation found none in {budget:,} moves, and was cut short."
     found = _by(answer, PlanSteps(graph, term, plan, lemmas=False)) if plan else answer
-    note = "The search was complete: no derivation has fewer steps."
+    note = f"The search was complete: no derivation{' by rules and splits' * bool(sources)} has fewer steps."
     return found if len(found.verdict[1][0].lines) < steps else answer, note
 
 
@@ -81,6 +90,6 @@ def _single_term(answer: Answer) -> tuple[Problem[Graph], Term]:
     problem = answer.cases[0].problem
     if problem.assumptions.linear:
         raise DocalcError("Other formulas and shorter proofs are searched for in the do-calculus. Leave out linear.")
-    if not isinstance(problem.query, Term) or problem.query.counterfactual or problem.sources or problem.policies:
-        raise DocalcError("This works on one term such as P(Y | do(X), W), identified from the observed joint.")
+    if not isinstance(problem.query, Term) or problem.query.counterfactual or problem.policies:
+        raise DocalcError("This works on one term such as P(Y | do(X), W).")
     return problem, problem.query

@@ -58,13 +58,13 @@ class Folder(Simplifier):
     def reduce(self) -> None:
         """Bring each term to its canonical form, which drops the symbols that it does not depend on."""
         for place, term in term_places(self.formula):
-            self.restate(place, term, reshaped(self._graph, term, canonical(self._graph, effect_of(self._graph, term))))
+            self.restate(place, term, reshaped(self.graph, term, canonical(self.graph, effect_of(self.graph, term))))
 
     def split(self) -> None:
         """Write each joint as one conditional for each variable, since c-factors interleave and do not merge whole."""
         for place, term in reversed(term_places(self.formula)):
             if len(term.outcome) > 1:
-                order = sorted(term.outcome, key=lambda event: self._graph.number[event.variable])
+                order = sorted(term.outcome, key=lambda event: self.graph.number[event.variable])
                 parts = [Term([event], term.do, [*term.given, *order[:i]]) for i, event in enumerate(order)]
                 self.record(place, product(parts), "chain rule")
         self.reduce()
@@ -76,7 +76,7 @@ class Folder(Simplifier):
         """Neighbours in topological order come first: a merge across a third factor would shut that one out."""
         self._tried += len(terms) ** 2
         limits.require(self._tried, _PAIRS, "pairs of factors")
-        ranked = enumerate(sorted(terms, key=lambda term: effect_of(self._graph, term).y.bit_length()))
+        ranked = enumerate(sorted(terms, key=lambda term: effect_of(self.graph, term).y.bit_length()))
         pairs = sorted(
             permutations(ranked, 2), key=lambda pair: (pair[0][0] < pair[1][0], abs(pair[0][0] - pair[1][0]))
         )
@@ -84,7 +84,7 @@ class Folder(Simplifier):
 
     def _contexts(self, late: Term, early: Term) -> Iterator[Context]:
         yield from super()._contexts(late, early)
-        graph = self._graph
+        graph = self.graph
         events = {event.variable: event for event in late.events + early.events}
         one, other = (canonical(graph, effect_of(graph, term)) for term in (late, early))
         outcomes = one.y | other.y

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
+from operator import and_
 
 from docalc.kernel.axioms import renaming
 from docalc.kernel.binding import fresh
@@ -127,19 +128,21 @@ class PlanSteps:
 
     def _write(self, chain: Draft, term: Term, start: Effect, use: _Use) -> Recursion[None]:
         """Rewrite the term to the plan's form, split that, and go on with each part."""
-        stops, values = [start, *use.plan.via, use.plan.form], use.values
+        stops = [start, *use.plan.via, use.plan.form]
+        # An idle variable changes its value by leaving the term and coming back.
         held = {self._graph.number[event.variable]: event.value for event in term.events} if use.plan.states else {}
-        if any(held.get(node, state) != state for node, state in use.plan.states):
-            # An idle variable changes its value by leaving the term and coming back.
-            stops.insert(1, canonical(self._graph, start))
-            values = held
+        changing = sum({1 << node for node, state in use.plan.states if held.get(node, state) != state})
+        if stays := changing & reduce(and_, (stop.nodes for stop in stops)):
+            without = Effect(start.y, start.x & ~stays, start.w & ~stays)
+            stops.insert(1, without if self._route(start, without) else canonical(self._graph, start))
         for one, other in pairwise(stops):
             steps = self._route(one, other)
             assert steps is not None, "a plan's form equals its term"
             for rule, form in steps:
+                changing &= form.nodes
+                values = {**use.values, **{node: held[node] for node in members(changing)}} if changing else use.values
                 before, term = term, self._term(form, values)
                 chain.rewrite(before, term, rule)
-            values = use.values
         if not use.parts:
             return
         terms = [self._term(form, values) for form, values, _ in use.parts]

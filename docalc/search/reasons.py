@@ -1,14 +1,17 @@
 """What each certificate means, in words."""
 
+from itertools import pairwise
+
 from docalc.errors import listing
 from docalc.graph.graph import Graph
-from docalc.graph.paths import open_path, shortest_path
+from docalc.graph.paths import Path, open_path, shortest_path
 from docalc.kernel.bits import Nodes, first
 from docalc.kernel.conflict import Conflict, Factor, conflicting_copies, factor_effect
 from docalc.kernel.do_calculus import effect_of
 from docalc.kernel.graph import Admg, MixedGraph
 from docalc.kernel.hedge import Hedge
 from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, compared
+from docalc.kernel.missing import ColludingPath, CrissCross
 from docalc.kernel.problem import Problem
 from docalc.kernel.selection import SelectionHedge, SelectionPath
 from docalc.kernel.terms import Event, Expr, Symbol, Term
@@ -37,6 +40,16 @@ def in_words(problem: Problem[MixedGraph], term: Term, certificate: Certificate,
         y, _, w = effect_of(graph, term)
         path = open_path(graph, y, graph.mask([certificate.selection]), w)
         words = f"All the data are selected by {quote(certificate.selection)}, and the path {path} is open."
+    elif isinstance(certificate, ColludingPath):
+        words = _colluding_path(graph, certificate)
+    elif isinstance(certificate, CrissCross):
+        one, other, flag, further = (
+            quote(name) for name in (*certificate, *map(problem.missing.__getitem__, certificate))
+        )
+        words = (
+            f"{one} and {other} each cause the other's missingness, and {flag} causes {further} too. This criss-cross"
+            f" leaves open how {other} is distributed in the rows that lack both."
+        )
     elif isinstance(certificate, Thicket):
         words = f"{_need(graph, certificate.district)} {_thicket(graph, term, problem.sources, certificate)}"
     else:
@@ -113,6 +126,25 @@ def _selection_hedge(graph: Admg, found: SelectionHedge) -> str:
     between = graph.mask(found.around) & ~district & ~graph.mask([found.selection])
     through = f", through {_names(graph, between)}" if between else ""
     return f"{words} hidden common causes tie to {_names(graph, district)}{through}."
+
+
+def _colluding_path(graph: Admg, found: ColludingPath) -> str:
+    def edge(one: str, other: str) -> str:
+        a, b = graph.mask([one]), graph.mask([other])
+        forward, backward = (
+            graph.children_of(a) & b and one not in colliders,
+            graph.children_of(b) & a and other not in colliders,
+        )
+        return "->" if forward else "<-" if backward else "<->"
+
+    name, *colliders, _ = found.nodes
+    path = Path(found.nodes, tuple(edge(*pair) for pair in pairwise(found.nodes)))
+    if not colliders:
+        return f"{quote(name)} censors itself ({path}), so the rows that lack it may differ in any way."
+    return (
+        f"The colluding path {path} joins {quote(name)} to its own indicator. No row shows how {quote(name)} goes"
+        f" with {listing(map(quote, colliders))} where it is missing."
+    )
 
 
 def _names(graph: Admg, nodes: Nodes) -> str:

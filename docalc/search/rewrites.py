@@ -8,6 +8,7 @@ from docalc.kernel.axioms import AXIOMS
 from docalc.kernel.binding import Place, part_at, replace_at
 from docalc.kernel.terms import Expectation, Expr, Product, Sum, Term
 from docalc.search.draft import Derivation, Draft
+from docalc.search.instances import instance_of
 from docalc.search.normal_form import axiom_witness
 
 
@@ -39,7 +40,10 @@ class Opening(NamedTuple):
 
     def write(self, draft: Draft) -> None:
         for step in self.steps:
-            if step.rule == "lemma" and (lemma := draft.lemma(subject := part_at(draft.line, step.place))):
+            subject = part_at(draft.line, step.place)
+            if subject not in self.lemmas and (instance := instance_of(self.lemmas, subject)):
+                subject = instance.lemma
+            if step.rule == "lemma" and (lemma := draft.lemma(subject)):
                 for rewrite in self.lemmas[subject]:
                     lemma.rewrite_at(*rewrite)
                 draft.lemmas[subject] = lemma

@@ -26,7 +26,7 @@ class Simplifier:
         self.formula = formula
         self.steps: list[Rewrite] = []
         self.settled: dict[int, Expr] = {}  # by id, the parts at which no move is left
-        self._graph, self._available = graph, available
+        self.graph, self._available = graph, available
 
     def record(self, place: Place, after: Expr, rule: str) -> None:
         self.formula = replace_at(self.formula, place, after)
@@ -37,7 +37,7 @@ class Simplifier:
 
     def restate(self, place: Place, old: Term, new: Term) -> None:
         """Record the rule steps from a term to an equal one."""
-        for rule, term in term_route(self._graph, old, new) or ():
+        for rule, term in term_route(self.graph, old, new) or ():
             self.record(place, term, rule)
 
     def shorten(self) -> None:
@@ -67,8 +67,8 @@ class Simplifier:
     def _drop_conditions(self, place: Place, term: Term) -> bool:
         if not term.given:
             return False
-        _, x, w = canonical(self._graph, effect_of(self._graph, term))
-        needed = self._graph.named(x | w)
+        _, x, w = canonical(self.graph, effect_of(self.graph, term))
+        needed = self.graph.named(x | w)
         idle = [event for event in term.given if event.variable not in needed]
         # A source's own conditions, such as S=1, stay although they are idle.
         for dropped in [idle, *([event] for event in idle)] if idle else ():
@@ -130,7 +130,7 @@ class Simplifier:
         """Restate two factors as wanted, if the rules allow it, and then make them one by the axiom."""
         if not one.distinct or not self._available(one):
             return False
-        graph = self._graph
+        graph = self.graph
         if any(
             canonical(graph, effect_of(graph, old)) != canonical(graph, effect_of(graph, new)) for old, new in wanted
         ):

@@ -12,6 +12,7 @@ from docalc.expr.places import open_symbols
 from docalc.expression import ExpressionLike, resolve
 from docalc.graph.contexts import named
 from docalc.graph.graph import Graph, GraphLike, as_graph
+from docalc.kernel.contrasts import cannot_cancel
 from docalc.kernel.problem import Problem
 from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import Expr, Slope, Term
@@ -104,10 +105,27 @@ def solve(problem: Problem[Graph], states: Callable[[str], Sequence[str]] | None
 
 def _solve_case(problem: Problem[Graph]) -> Case:
     if not problem.assumptions.linear:
-        return _restating(problem)
+        return _as_a_whole(_restating(problem))
     from docalc.search.linear.derive import linear_case
 
     return linear_case(problem, _restating)
+
+
+def _as_a_whole(case: Case) -> Case:
+    """The case, unless the query has a formula that its terms lack."""
+    problem = case.problem
+    if not (case.refusals and problem.query.children) or problem.policies:
+        return case
+    formulas = {term: derivation.formula for term, derivation in case.derivations}
+    if cannot_cancel(problem, [each.term for each in case.refusals if each.certificate], formulas):
+        return case
+    from docalc.search.compound import restatements
+
+    for opening in restatements(problem):
+        query = _unshared(opening.restated)
+        if (inner := _by_terms(replace(problem, query=query))).formula:
+            return replace(inner, problem=problem, opening=opening._replace(restated=query))
+    return case
 
 
 def _restating(problem: Problem[Graph]) -> Case:

@@ -127,7 +127,7 @@ def judge(graph, query, data):
                 part,
                 result.formula,
             )
-            assert part in result.origins
+            assert part in result.origins or not data
         assert Model(graph, 1).agree(query, result.formula), result.formula
         result.proof.check()
     return result

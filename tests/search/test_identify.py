@@ -127,8 +127,7 @@ def test_a_free_symbol_is_named_and_survives_pickling():
     [
         ("E[Y|do(X=1)] - E[Y|do(X=0)]", "not identifiable"),
         ("P(Y=1|do(X=1)) / P(Y=1)", "not identifiable"),
-        ("E[Y|do(X=1,Z=1)] - E[Y|do(X=1,Z=0)]", "undecided"),
-        ("Σ_Y P(Y|do(X))", "undecided"),
+        ("E[Y|do(X=1)] + E[Y|do(X=0)]", "undecided"),
         ("P(X_{X=1}=0) / P(Y_{X=0}=1)", "undecided"),
     ],
 )
@@ -216,7 +215,9 @@ print(sorted({"numpy", "sympy", "networkx", "duckdb", "narwhals"} & set(sys.modu
 def test_a_ratio_in_which_the_hedge_cancels_is_not_refused():
     query, graph = "P(Y, A | do(X, B=1)) / P(Y, A | do(X, B=0))", dc.Graph("X -> Y; X <-> Y; B -> A")
     assert Model(graph).agree(query, "P(A | B=1) / P(A | B=0)")
-    assert dc.identify(query, graph).status == "undecided"
+    assert dc.identify(query, graph).require() == dc.parse("P(A | B=1) / P(A | B=0)")
+    assert dc.identify("E[Y|do(X=1,B=1)] - E[Y|do(X=1,B=0)]", graph).require() == dc.parse("0")
+    assert dc.identify("Σ_Y P(Y|do(X))", graph).require() == dc.parse("1")
 
 
 def test_a_conditional_effect_needs_no_detour_through_a_ratio():

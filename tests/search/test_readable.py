@@ -98,7 +98,7 @@ def test_ranges_have_the_value_of_their_definition(seed):
         ("P(Y>0 | do(X=1))", "not identifiable"),
         ("P(Y>0 | do(X=1)) - P(Y>0 | do(X=0))", "not identifiable"),
         ("P(Y>0 | do(X=1)) + P(Y<=0 | do(X=1))", "undecided"),
-        ("P(Y>0 | do(X=1)) - P(Y>0 | do(X=1))", "undecided"),
+        ("P(Y>0 | do(X=1)) - P(Y>0 | do(X=1))", "identified"),
     ],
 )
 def test_refusals_of_ranges(query, status):
@@ -108,4 +108,4 @@ def test_refusals_of_ranges(query, status):
 def test_a_conflict_needs_three_states():
     query, bow = "P(Y_{X=0}=1 | X=1)", "X -> Y; X <-> Y"
     assert dc.identify(query, bow).status == "not identifiable"
-    assert dc.identify(query, bow + '; X [states="0,1"]', ["P(X, Y)", "P(Y | do(X))"]).status == "undecided"
+    assert dc.identify(query, bow + '; X [states="0,1"]', ["P(X, Y)", "P(Y | do(X))"]).status == "identified"

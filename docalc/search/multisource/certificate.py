@@ -1,11 +1,15 @@
 """Finding the certificates that no formula over the sources exists."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
+from docalc.graph.paths import shortest_path
 from docalc.kernel.bits import Nodes, singletons
 from docalc.kernel.do_calculus import effect_of
+from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import Admg
 from docalc.kernel.hedge import joint_effect
+from docalc.kernel.missing import ColludingPath, CrissCross, check_colluding_path, check_criss_cross
 from docalc.kernel.selection import SelectionHedge, SelectionPath, selection_nodes
 from docalc.kernel.separation import separated
 from docalc.kernel.terms import Term
@@ -22,6 +26,38 @@ def find_certificate(
         if not separated(graph, y, selection, w):
             return SelectionPath(*graph.named(selection))
     return find_thicket(graph, term, sources) or find_selection_hedge(graph, term, sources)
+
+
+def find_obstacle(
+    graph: Admg, term: Term, sources: Sequence[Term], missing: Mapping[str, str]
+) -> ColludingPath | CrissCross | None:
+    """What is known to keep a term from being recovered from missing values."""
+    y, x, w = effect_of(graph, term)
+    free = graph.nodes & ~graph.mask(event.variable for each in (term, *sources) for event in each.do)
+    partial = [name for name in graph.named(y | w | x) if missing.get(name) in graph.number]
+    for name in partial:
+        variable, flag = graph.mask([name]), graph.mask([missing[name]])
+        colliders = (y | w) & free & ~(variable | flag)
+        starts, ends = (graph.children_of(end) | graph.siblings_of(end) for end in (variable, flag))
+        paths = [
+            shortest_path(graph, start, ends & colliders, colliders, "<->").nodes
+            for start in singletons(starts & colliders)
+            if graph.district(start, colliders) & ends
+        ]
+        for between in [(), *sorted(paths, key=len)]:
+            with suppress(Rejected):
+                check_colluding_path(
+                    graph, term, sources, missing, path := ColludingPath((name, *between, missing[name]))
+                )
+                return path
+    for name in partial:
+        node = graph.mask([name])
+        for other in graph.named(graph.parents_of(node) | graph.children_of(node) | graph.siblings_of(node)):
+            for found in CrissCross(name, other), CrissCross(other, name):
+                with suppress(Rejected):
+                    check_criss_cross(graph, term, sources, missing, found)
+                    return found
+    return None
 
 
 def find_thicket(graph: Admg, term: Term, sources: Sequence[Term]) -> Thicket | None:

@@ -1,5 +1,7 @@
 """One term, from several sources."""
 
+from dataclasses import replace
+
 from docalc.errors import listing
 from docalc.graph.graph import Graph
 from docalc.kernel.bits import Nodes
@@ -10,21 +12,57 @@ from docalc.kernel.sources import numbered_sources, states_of
 from docalc.kernel.terms import Term
 from docalc.search.draft import Derivation
 from docalc.search.multisource.available import Available
-from docalc.search.multisource.certificate import find_certificate
+from docalc.search.multisource.certificate import find_certificate, find_obstacle
+from docalc.search.multisource.detours import without_detours
 from docalc.search.multisource.factors import Factoriser
+from docalc.search.multisource.propensities import recovered
 from docalc.search.multisource.search import Search
 from docalc.search.plan import Plan, among
 from docalc.search.plan_steps import PlanSteps
 from docalc.search.refusal import Refusal
 from docalc.search.simplify import simplified
 
+_BRIEF = 0.01  # of the general search's budget, where it only has to beat a formula
+_SHORT = 20  # the size of a formula that is not worth trying to beat
+
 
 def derive_from(problem: Problem[Graph], term: Term) -> Derivation | Refusal:
     """A derivation of the term whose formula names only what the sources give, or the reason why there is none."""
     graph = problem.measured_graph(term)
-    if isinstance(plan := plan_from(graph, problem, term), Refusal):
+    found = _spelled(graph, problem, term, plan_from(graph, problem, term, 0 if problem.missing else 1))
+    if not (problem.missing and isinstance(found, Refusal)) or found.certificate:
+        return found
+    complete = replace(problem, missing={})
+    start = _spelled(graph, complete, term, plan_from(graph, complete, term, _BRIEF))
+    available = Available(graph, numbered_sources(graph, problem.sources, problem.missing))
+    weighted = None if isinstance(start, Refusal) else recovered(problem, available, start)
+    if weighted and weighted.formula.size <= _SHORT:
+        return weighted
+    found = _spelled(graph, problem, term, plan_from(graph, problem, term, _BRIEF if weighted else 1))
+    return (
+        weighted if weighted and (isinstance(found, Refusal) or weighted.formula.size <= found.formula.size) else found
+    )
+
+
+def other_derivations(problem: Problem[Graph], term: Term) -> list[Derivation]:
+    """Those of each polynomial strategy, and those that do without one of the sources, or with one alone."""
+    graph, sources = problem.measured_graph(term), problem.sources
+    available = Available(graph, numbered_sources(graph, sources, problem.missing))
+    form = available.canonical(effect_of(graph, term))
+    fixed = among(states_of(graph, term), form.nodes)
+    plans = [plan for plan in available.leaves(form) if among(plan.states, form.nodes) <= fixed]
+    found = [_spelled(graph, problem, term, plan) for plan in (*plans, *Factoriser(available).each(form, fixed))]
+    fewer = [some for at in range(len(sources)) for some in (sources[at : at + 1], sources[:at] + sources[at + 1 :])]
+    for some in dict.fromkeys(fewer) if len(sources) > 1 else ():
+        part = replace(problem, sources=some)
+        found.append(_spelled(graph, part, term, plan_from(graph, part, term, _BRIEF)))
+    return [each for each in found if not isinstance(each, Refusal)]
+
+
+def _spelled(graph: Admg, problem: Problem[Graph], term: Term, plan: Plan | Refusal) -> Derivation | Refusal:
+    if isinstance(plan, Refusal):
         return plan
-    steps = PlanSteps(graph, term, plan)
+    steps = PlanSteps(graph, term, without_detours(graph, plan, term, problem.sources))
     return simplified(steps, graph, problem.gives) if plan.parts else steps
 
 
@@ -40,6 +78,8 @@ def plan_from(graph: Admg, problem: Problem[Graph], term: Term, effort: float = 
         return plan
     if certificate := find_certificate(graph, term, problem.sources):
         return Refusal(term, certificate)
+    if problem.missing and (obstacle := find_obstacle(graph, term, problem.sources, problem.missing)):
+        return Refusal(term, obstacle)
     unmeasured = form.y
     for source in available.sources:
         unmeasured &= ~source.outcome

@@ -40,6 +40,10 @@ class Factoriser:
         """The shortest plan found for a canonical term in which some variables have fixed states."""
         return self._available.leaf(form, fixed) or smallest(self._plans(form, fixed))
 
+    def each(self, form: Effect, fixed: States) -> Iterator[Plan]:
+        """The plans among which `solve` chooses."""
+        return filter(None, [*self._plans(form, fixed), *self._sums(form, fixed), *self._ways(form, fixed)])
+
     def _plans(self, form: Effect, fixed: States) -> Iterator[Plan | None]:
         yield self._sum(form, fixed)
         y, x, w = form
@@ -54,8 +58,9 @@ class Factoriser:
     def _sum(self, form: Effect, fixed: States) -> Plan | None:
         """The shortest of the sums of products over a few likely sets of variables."""
         fixed = among(fixed, form.nodes)
-        if plan := self._available.leaf(form, fixed):
-            return plan
+        return self._available.leaf(form, fixed) or smallest(self._sums(form, fixed))
+
+    def _sums(self, form: Effect, fixed: States) -> list[Plan | None]:
         hidden = relevant(self._graph, form) & ~form.nodes
         likely = dict.fromkeys(islice(self._covariates(form), _MOST_ADJUSTMENTS))
         plans = [self._adjusted(form, fixed, covariates) for covariates in likely]
@@ -64,7 +69,7 @@ class Factoriser:
         if best := min(self._some(chains), key=lambda pair: pair[0].size, default=None):
             plan, nodes = best
             plans += [plan, *self._pruned(form, fixed, nodes)]
-        return smallest([*plans, self.factor(form, fixed)])
+        return [*plans, self.factor(form, fixed)]
 
     def factor(self, form: Effect, fixed: States) -> Plan | None:
         """A plan that draws on one source, or on one reweighted by another."""

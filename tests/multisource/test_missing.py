@@ -1,0 +1,165 @@
+"""The full law and the target law, against the criterion of colluding paths and against random models."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+from models import Model
+from multisource.problems import judge, term
+from multisource.rank import Tangents
+
+import docalc as dc
+from docalc.kernel.errors import Rejected
+from docalc.kernel.missing import ColludingPath, CrissCross, odds, odds_by_seen
+from docalc.kernel.proof import Chain, Step
+from docalc.kernel.verdict import Case, check_case, check_refusal
+from docalc.search.solve import read_problem
+
+ENTANGLED = "X1 -> X2 -> X3; X1 -> {X3 R2}; X3 -> R1; R3 -> R2 -> R1; X2 -> R3"
+CRISS_CROSS = "X1 -> X2 -> R1 -> R2; X1 -> R2"
+
+
+def indicators(count):
+    return {f"X{i}": f"R{i}" for i in range(1, count + 1)}
+
+
+def missingness_graph(seed, count, confounded=0.0, complete=0):
+    rng, missing = random.Random(seed), indicators(count)
+    names = rng.sample([*missing, *"AB"[:complete]], count + complete) + rng.sample([*missing.values()], count)
+    pairs = [pair for pair in combinations(names, 2) if missing.get(pair[0]) != pair[1] or rng.random() < 0.1]
+    directed, bidirected = ([pair for pair in pairs if rng.random() < share] for share in (0.4, confounded))
+    return dc.Graph(nodes=names, directed=directed, bidirected=bidirected), missing
+
+
+def hidden_by_blanks(graph, query, missing):
+    """Whether some change to a random model moves the query, and no probability of a row with its blanks."""
+    patterns = []
+    for lost in (lost for count in range(len(missing) + 1) for lost in combinations(missing, count)):
+        states = [f"{flag}={int(name not in lost)}" for name, flag in missing.items()]
+        patterns.append(term([name for name in graph.nodes if name not in (*lost, *missing.values())] + states))
+    for latent_states in (2, 4):
+        model = Tangents(graph, 8 + 2 ** len(graph.nodes), latent_states)
+        known = np.hstack([model.gradients(dc.parse(each).expr) for each in patterns])
+        wanted = model.gradients(dc.parse(query).expr)
+        if np.abs(wanted - known @ np.linalg.lstsq(known, wanted, rcond=1e-13)[0]).max() > 1e-9:
+            return True
+    return False
+
+
+@pytest.mark.parametrize(("count", "confounded", "complete"), [(2, 0.15, 1), (3, 0, 0), (3, 0.08, 1), (4, 0, 0)])
+def test_the_full_law_has_a_formula_exactly_when_no_path_colludes(count, confounded, complete):
+    verdicts = Counter()
+    for seed in range(50 if count < 4 else 25):
+        graph, missing = missingness_graph(seed, count, confounded, complete)
+        free = all(graph.d_separated(x, r, set(graph.nodes) - {x, r}) for x, r in missing.items())
+        status = judge(graph, term(graph.nodes), {"missing": missing}).status
+        assert status == ("identified" if free else "not identifiable"), graph
+        if free:
+            assert judge(graph, term([name for name in graph.nodes if name[0] != "R"]), {"missing": missing})
+        verdicts[status] += 1
+    assert min(verdicts["identified"], verdicts["not identifiable"]) > 1
+
+
+def test_a_random_model_confirms_each_obstacle():
+    """The certificate's own edges are kept: in binary models, further ones can give the answer away."""
+    kinds = Counter()
+    for seed in range(200):
+        (graph, missing), rng = missingness_graph(seed, 2, 0.2, seed % 2), random.Random(seed)
+        names = [name + rng.choice(["", "", "=0", "=1"]) for name in graph.nodes if rng.random() < 0.75]
+        rng.shuffle(names)
+        if not names:
+            continue
+        query = term(names[: (cut := rng.randint(1, len(names)))], given=names[cut:])
+        answer = dc.identify(query, graph, missing=missing).answer
+        for _, found in answer.evidence.cases[0].certificates:
+            kept = set(found.nodes) if isinstance(found, ColludingPath) else {*found, *missing.values()}
+            edges = {kind: [*filter(kept.issuperset, getattr(graph, kind))] for kind in ("directed", "bidirected")}
+            assert hidden_by_blanks(graph.replace(**edges), query, missing), (graph, query)
+            kinds[type(found), len(kept)] += 1
+    assert len(kinds) > 2
+
+
+@pytest.mark.parametrize(
+    ("query", "status"),
+    [
+        *((query, "not identifiable") for query in ("P(X1, X2)", "P(X1)", "P(X2=1)", "P(X2 | X1)", "P(X2 | do(X1))")),
+        ("P(X2=1 | do(X1=1)) - P(X2=1 | do(X1=0))", "not identifiable"),
+        ("P(X1 | X2)", "identified"),
+    ],
+)
+def test_the_criss_cross(query, status):
+    graph = dc.Graph(CRISS_CROSS)
+    assert judge(graph, query, {"missing": indicators(2)}).status == status
+    assert hidden_by_blanks(graph, query, indicators(2)) == (status != "identified")
+
+
+@pytest.mark.parametrize("query", ["P(X1, X2, X3)", "E[X3 | do(X2=1)]", "P(X1=1 | X3)", "P(X1) / P(X1, X2, X3)"])
+def test_entangled_missingness_is_recovered(query):
+    assert judge(dc.Graph(ENTANGLED), query, {"missing": indicators(3)})
+
+
+def test_complete_cases_over_a_propensity_with_its_lemma(tmp_path):
+    result = dc.identify("P(X1, X2, X3)", ENTANGLED, missing=indicators(3))
+    assert result.proof.steps[-2].right == dc.parse(
+        "P(X1, X2, X3, R1=1, R2=1, R3=1) / P(R1=1, R2=1, R3=1 | X1, X2, X3)"
+    )
+    assert len(str(result.formula)) < 450
+    result.write(tmp_path / "proof.json")
+    assert dc.Identification.read(tmp_path / "proof.json").formula == result.formula
+
+
+def test_the_estimate_from_rows_with_blanks_is_the_truth():
+    model = Model(dc.Graph(ENTANGLED), 4)
+    rows = model.rows(10**6)
+    for name, flag in indicators(3).items():
+        rows[name] = np.where(rows.pop(flag) == 1, rows[name], np.nan)
+    found = dc.estimate("P(X1=1, X3=0)", ENTANGLED, rows, "n", missing=indicators(3), weight_type="counts")
+    assert found.value == pytest.approx(model.value(dc.parse("P(X1=1, X3=0)"))[1])
+
+
+def test_the_rule_for_odds_ratios_is_accepted_only_where_it_is_true():
+    verdicts = Counter()
+    for seed in range(120):
+        (graph, missing), rng = missingness_graph(seed, 3, 0.05), random.Random(seed)
+        given = [name for name in missing if rng.random() < 0.8] + [
+            rng.choice(["R2", "R2=0"]),
+            rng.choice(["R3", "R3=1"]),
+        ]
+        if "X2" in given:
+            own = dc.parse(term(["R1"], given=given)).expr
+            after = odds_by_seen(own, missing)
+            problem = read_problem("P(X1)", graph, missing=missing)
+            try:
+                check_case(problem, Case((Chain(odds(own), (Step("odds ratio", (), after),)),)))
+            except Rejected:
+                verdicts[False] += 1
+            else:
+                assert Model(graph, seed).agree(dc.Expression(odds(own)), dc.Expression(after))
+                verdicts[True] += 1
+    assert min(verdicts[True], verdicts[False]) > 10
+
+
+@pytest.mark.parametrize(
+    ("graph", "query", "sources", "certificate"),
+    [
+        ("X1 -> R1; X2; R2", "P(X1)", None, ColludingPath(("X1", "R2"))),
+        ("X1 -> R1; X2; R2", "P(X1 | R1=1)", None, ColludingPath(("X1", "R1"))),
+        ("X1 -> {R1 X2}; R2", "P(X2 | X1)", None, ColludingPath(("X1", "R1"))),
+        ("X1 -> R1; X2; R2", "P(X1)", ["P(X1 | do(R1=1))"], ColludingPath(("X1", "R1"))),
+        ("X1 -> X2 -> R1; R2", "P(X1, X2, R1)", None, ColludingPath(("X1", "X2", "R1"))),
+        ("X1 -> R2 <- R1; X2", "P(X1, X2)", None, ColludingPath(("X1", "R2", "R1"))),
+        ("X1 -> R2 <- R1; X2", "P(X1, R1, R2)", None, ColludingPath(("X1", "R1"))),
+        (CRISS_CROSS, "P(X1 | X2)", None, CrissCross("X1", "X2")),
+        (CRISS_CROSS, "P(X1, X2)", None, CrissCross("X2", "X1")),
+        ("X1 -> X2 -> R1; X1 -> R2", "P(X1, X2)", None, CrissCross("X1", "X2")),
+    ],
+)
+def test_damaged_certificates(graph, query, sources, certificate):
+    problem = read_problem(query, graph, sources, indicators(2))
+    with pytest.raises(Rejected):
+        check_refusal(problem, problem.query, certificate)
+    with pytest.raises(Rejected):
+        check_refusal(replace(problem, missing={}), problem.query, certificate)
