@@ -234,10 +234,10 @@ def _estimate(
     # With sources or a policy, the mean of a continuous outcome in each cell is all that it takes.
     countable = counted.isdisjoint(continuous) if problem.sources or chances else not continuous
     if terms and (options.asks_for_models or not countable):
-        from docalc.estimation.fitted.continuous import estimate_continuous
+        from docalc.estimation.fitted.estimate import estimate_fitted
 
         known = chances.functions if chances else None
-        return estimate_continuous(problem, query, formula, studies, continuous, options, known)
+        return estimate_fitted(problem, query, formula, studies, continuous, options, known)
     if optional:
         sizes = {name: len(t.states(name)) for t, _ in studies for name in counted.intersection(t.columns)}
         cells = max(prod(sizes.get(symbol.variable, 1) for symbol in term.free) for term in terms)

@@ -10,12 +10,12 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from docalc import progress
 from docalc.estimation.fitted.compiler import Compiler, Scope
+from docalc.estimation.fitted.cross_fitting import CrossFit, Split
 from docalc.estimation.fitted.debiasing import Debiasing, Scored
-from docalc.estimation.fitted.functions import Functions, Split
+from docalc.estimation.fitted.learner import Learner
 from docalc.estimation.fitted.nodes import DensityRatio, Linear, Monomial, Node, Regression
 from docalc.estimation.fitted.overlap import NoOverlap, Overlap
 from docalc.estimation.fitted.reading import FOLDS, Sample
-from docalc.estimation.fitted.regression import Learner
 from docalc.estimation.fitted.rows import Rows
 from docalc.estimation.fitted.small_groups import with_group_means
 from docalc.estimation.options import STANDARDISATION, WEIGHTING, Options
@@ -28,7 +28,7 @@ _MANY_ROWS = 20_000  # from here on, two folds do as well for the user's models
 _SPLITS, _WORK = 3, 40_000  # the most splits, and the rows times regressions that they may add up to
 
 
-class Number(NamedTuple):
+class Estimated(NamedTuple):
     """One number. The arrays have an entry for it, and for a ratio one more each for its top and its bottom."""
 
     values: Array
@@ -73,7 +73,7 @@ class Estimator:
 
     # numpy and scipy each bring a BLAS, and their idle threads spin on the cores that the other one needs.
     @threadpool_limits.wrap(limits=1, user_api="blas")  # type: ignore[untyped-decorator]
-    def numbers(self, cells: Sequence[Scope], checked: bool = True) -> list[Number | NoOverlap]:
+    def numbers(self, cells: Sequence[Scope], checked: bool = True) -> list[Estimated | NoOverlap]:
         """The formula at each of these values of its open symbols."""
         rows, options, roots = self.sample.rows, self.options, self.compiled(cells)
         random, passed = np.random.default_rng(options.seed), options.passes_models
@@ -86,15 +86,15 @@ class Estimator:
         with progress.counter("Fitting", unit="model") as done:
             learner, extrapolated = Learner(rows, options.seed, done, self.baseline), set[Regression]()
             for split in range(splits):
-                functions = self._functions(learner, random, folds)
-                functions.extrapolated = extrapolated
+                cross_fit = self._cross_fit(learner, random, folds)
+                cross_fit.extrapolated = extrapolated
                 overlap = Overlap(rows, options.overlap, self.baseline)
                 for cell, root in enumerate(roots):
                     if split and isinstance(first[cell], NoOverlap):
                         continue
                     overlap = overlap.anew()
                     try:
-                        debiasing = self._debiased(functions, root, overlap if checked and not split else None)
+                        debiasing = self._debiased(cross_fit, root, overlap if checked and not split else None)
                     except NoOverlap as error:
                         first.append(error)
                         continue
@@ -104,9 +104,11 @@ class Estimator:
             each if isinstance(each, NoOverlap) else self._number(cell, root, scored, *each)
             for cell, root, scored, each in zip(cells, roots, scores, first, strict=False)
         ]
-        if any(isinstance(each, Number) for each in found):
+        if any(isinstance(each, Estimated) for each in found):
             notes = learner.formulas.notes(options.outcome_model, options.treatment_model)
-            found = [each._replace(notes=[*each.notes, *notes]) if isinstance(each, Number) else each for each in found]
+            found = [
+                each._replace(notes=[*each.notes, *notes]) if isinstance(each, Estimated) else each for each in found
+            ]
         return self._resampled(found, roots, random) if options.resamples and checked else found
 
     @cached_property
@@ -120,7 +122,7 @@ class Estimator:
             rows.varies_within_clusters(name) for name in self.treatments if name in rows.columns
         )
 
-    def _functions(self, learner: Learner, random: np.random.Generator, folds: int) -> Functions:
+    def _cross_fit(self, learner: Learner, random: np.random.Generator, folds: int) -> CrossFit:
         rows = learner.rows
         strata = [name for name in self.treatments if name in rows.states]
         if self._deals_rows:
@@ -128,24 +130,24 @@ class Estimator:
         builtin = passed = rows.folds(self.options.folds or FOLDS, strata, random)
         if self.options.passes_models:
             passed = rows.folds(1 if self.options.resamples else folds, strata, random)
-        return Functions(learner, self.options, self.treatments, Split(builtin, passed), random)
+        return CrossFit(learner, self.options, self.treatments, Split(builtin, passed), random)
 
-    def _debiased(self, functions: Functions, root: Node, overlap: Overlap | None) -> Debiasing:
+    def _debiased(self, cross_fit: CrossFit, root: Node, overlap: Overlap | None) -> Debiasing:
         if self.options.method == WEIGHTING and not self.options.resamples:
             # The residuals are taken about the weighted mean itself, which a first round finds.
-            (trial := Debiasing(functions, self.outcomes, None)).scored(root)
-            functions.centres = trial.centres
-            functions.forget()
-        (debiasing := Debiasing(functions, self.outcomes, overlap)).scored(root)
+            (trial := Debiasing(cross_fit, self.outcomes, None)).scored(root)
+            cross_fit.centres = trial.centres
+            cross_fit.forget()
+        (debiasing := Debiasing(cross_fit, self.outcomes, overlap)).scored(root)
         if overlap and self.options.method == STANDARDISATION:  # which fits propensities for the checks alone
-            arms, debiasing = debiasing.arms, self._debiased(functions, root, None)
-            debiasing.arms = arms
-        functions.forget()
+            arms, debiasing = debiasing.propensities.arms, self._debiased(cross_fit, root, None)
+            debiasing.propensities.arms = arms
+        cross_fit.forget()
         return debiasing
 
     def _number(
         self, cell: Scope, root: Node, scores: Sequence[Sequence[Scored]], first: Debiasing, overlap: Overlap
-    ) -> Number:
+    ) -> Estimated:
         rows, size = self.sample.rows, len(self.sample.rows.weights)
         values = np.array([[each.value for each in split] for split in scores])
         influence = np.mean([[np.broadcast_to(each.influence, size) for each in split] for split in scores], 0)
@@ -165,7 +167,7 @@ class Estimator:
             self.outcomes[0] if len(self.outcomes) == 1 else None,
             np.broadcast_to(scores[0][0].representer, size),
             first.residuals,
-            tuple({(arm.label, arm.covariates): arm for arm in first.arms}.values()),
+            tuple({(arm.label, arm.covariates): arm for arm in first.propensities.arms}.values()),
             partial(self._without, cell) if adjusted_for(root) and not self.known else None,
             tuple(
                 Side(float(value), np.broadcast_to(each.representer, size))
@@ -173,7 +175,7 @@ class Estimator:
             ),
             tuple(first.stages) if _is_g_formula(root, self.treatments) else (),
         )
-        return Number(values.mean(0), influence, noise, fit, overlap.notes)
+        return Estimated(values.mean(0), influence, noise, fit, overlap.notes)
 
     def _without(self, cell: Scope, names: Collection[str]) -> Fit:
         """A column that is the same in every row is in no model."""
@@ -188,19 +190,21 @@ class Estimator:
         return replace(fit, covariates=tuple(name for name in fit.covariates if name not in names))
 
     def _resampled(
-        self, found: Sequence[Number | NoOverlap], roots: Sequence[Node], random: np.random.Generator
-    ) -> list[Number | NoOverlap]:
+        self, found: Sequence[Estimated | NoOverlap], roots: Sequence[Node], random: np.random.Generator
+    ) -> list[Estimated | NoOverlap]:
         """The bootstrap, for models that cannot say how each row moves them."""
-        draws: dict[int, list[list[float]]] = {cell: [] for cell, each in enumerate(found) if isinstance(each, Number)}
+        draws: dict[int, list[list[float]]] = {
+            cell: [] for cell, each in enumerate(found) if isinstance(each, Estimated)
+        }
         for _ in progress.track(range(DRAWS if draws else 0), "Bootstrap", unit="draw"):
             rows: Rows = self.sample.rows.resampled(random)
-            functions = self._functions(Learner(rows, self.options.seed, int, self.baseline), random, 1)
+            cross_fit = self._cross_fit(Learner(rows, self.options.seed, int, self.baseline), random, 1)
             for cell, values in draws.items():
-                debiasing = self._debiased(functions, roots[cell], None)
+                debiasing = self._debiased(cross_fit, roots[cell], None)
                 values.append([debiasing.scored(part).value for part in _with_sides(roots[cell])])
         return [
             each._replace(influence=0 * each.influence, noise=each.noise + np.cov(np.transpose(draws[cell])))
-            if isinstance(each, Number)
+            if isinstance(each, Estimated)
             else each
             for cell, each in enumerate(found)
         ]

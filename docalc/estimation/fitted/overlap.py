@@ -25,7 +25,7 @@ _NEAR = 0.25  # the share of the rows that count as near a dose, for the diagnos
 _SUBGROUPS = 40
 _RANKS = 4096
 _ABRUPT = 13  # treated rows beside an empty run, within half its width
-_TRUST = 'overlap="extrapolate" (--overlap extrapolate) to trust the outcome model there'
+TRUST = 'overlap="extrapolate" (--overlap extrapolate) to trust the outcome model there'
 
 
 class NoOverlap(DocalcError):
@@ -119,7 +119,7 @@ class Overlap:
         if not doses.min() <= dose <= doses.max():
             finding = f"{treatment} lies outside the data, where {name} is {doses.min():g} to {doses.max():g}."
             if self._remedy != EXTRAPOLATE:
-                raise NoOverlap(f"No overlap: {finding} Ask about a value in that range, or use {_TRUST}.")
+                raise NoOverlap(f"No overlap: {finding} Ask about a value in that range, or use {TRUST}.")
             self.notes[f"{finding} The estimate rests on the outcome model alone."] = None
             return None
         usual, there = expected()
@@ -149,10 +149,10 @@ class Overlap:
             self.notes[f"{found} There the estimate rests on the outcome model alone."] = None
             return True
         if not self._may_trim(chosen_by):
-            raise NoOverlap(f"No overlap: {found} To leave them out would bias this formula. Use {_TRUST}.")
+            raise NoOverlap(f"No overlap: {found} To leave them out would bias this formula. Use {TRUST}.")
         error = NoOverlap(
             f'No overlap: {found} The data say nothing about the effect there. Use overlap="trim" (--overlap trim) '
-            f"to leave those rows out, or {_TRUST}.{hint}"
+            f"to leave those rows out, or {TRUST}.{hint}"
         )
         error.region, error.finding = region, f"a region{f' where {where},' * bool(where)} whose rows {finding}"
         raise error

@@ -11,6 +11,7 @@ from docalc import limits
 from docalc.errors import DocalcError
 from docalc.estimation.fitted import scikit
 from docalc.estimation.fitted.basis import Values
+from docalc.estimation.fitted.learner import Learner, Task, own_predictor
 from docalc.estimation.fitted.nodes import (
     Argument,
     Constant,
@@ -24,7 +25,6 @@ from docalc.estimation.fitted.nodes import (
     Regression,
     Total,
 )
-from docalc.estimation.fitted.regression import Learner, Task, completed
 from docalc.estimation.fitted.rows import FEW_STATES, Index, Setting
 from docalc.estimation.fitted.smooth import Predictor, is_event
 from docalc.estimation.options import DOUBLY_ROBUST, EXTRAPOLATE, WEIGHTING, Options
@@ -76,7 +76,7 @@ def identity(values: Values) -> Hashable:
     return tuple((id(each),) if isinstance(each, np.ndarray) else each for each in values)
 
 
-class Functions:
+class CrossFit:
     """A row's point is always evaluated by the models that left out the row's fold."""
 
     def __init__(
@@ -272,7 +272,7 @@ class Functions:
                 self._predictions[place] = self._predictors[key](values)
             return self._predictions[place]
 
-        return completed(task, predict, not self.rows.gappy.isdisjoint(task.names))
+        return own_predictor(task, predict, not self.rows.gappy.isdisjoint(task.names))
 
     def own_task(self, target: Array | Mask, names: Sequence[str], weights: Array | Mask, treatments: int = 0) -> Task:
         """A regression on the rows' own values."""
@@ -292,7 +292,7 @@ class Functions:
             target = np.repeat([0.0, 1.0], len(rows.weights)) * (weights > 0)
             smooth = self.learner.smooth(task := Task((*left, *right), len(left), columns, target, weights))
             predict = smooth.cross_fitted(np.tile(self.split.builtin, 2), False, len(rows.weights))
-            self._predictors[key] = completed(task, predict, bool(rows.gappy))
+            self._predictors[key] = own_predictor(task, predict, bool(rows.gappy))
         least = 1 / (1 + np.sqrt(rows.total))
         chance = self._predictors[key](at(node.left + node.right, points)).clip(least, 1 - least)
         return np.asarray(chance / (1 - chance))

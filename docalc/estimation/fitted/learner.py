@@ -90,7 +90,7 @@ class Learner:
         return scikit.cross_fitted(model, self.rows, list(map(self._coding, task.names)), *data, self._seed)
 
 
-def completed(task: Task, predict: Predictor, gappy: bool) -> Predictor:
+def own_predictor(task: Task, predict: Predictor, gappy: bool) -> Predictor:
     """The predictions of the task's own target, with a blank wherever a column has one."""
 
     def predictor(values: Values) -> Array:

@@ -1,4 +1,4 @@
-"""Estimates by fitted models, for data in which a column that the formula needs is continuous."""
+"""From an identified formula and data to an Estimate by fitted models: the method, the cells and the notes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,8 @@ import numpy as np
 from docalc import limits
 from docalc.errors import DocalcError, listing
 from docalc.estimation import intervals
-from docalc.estimation.fitted.estimator import DRAWS, Estimator, Number, adjusted_for, models_in
+from docalc.estimation.fitted.estimator import DRAWS, Estimated, Estimator, adjusted_for, models_in
+from docalc.estimation.fitted.inference import summary
 from docalc.estimation.fitted.nodes import DensityRatio, Fixed, Monomial, Node, Regression
 from docalc.estimation.fitted.overlap import NoOverlap
 from docalc.estimation.fitted.reading import Sample, Study, read
@@ -25,12 +26,12 @@ from docalc.expression import Expression
 from docalc.graph.graph import Graph
 from docalc.kernel.problem import Problem
 from docalc.kernel.ranges import ranges_of
-from docalc.kernel.terms import Expectation, Expr, Ratio, Symbol, Term
+from docalc.kernel.terms import Expectation, Expr, Symbol, Term
 from docalc.numeric.evaluate import axis_name
 from docalc.numeric.table import Array, Table
 from docalc.syntax.printer import printed
 
-TERM_CELLS = 1000
+ANSWER_CELLS = 1000
 SCORES = 200_000_000
 _CURVE_POINTS = 20
 _TRIMMINGS = 20
@@ -54,7 +55,7 @@ class Fits:
         return np.stack([fit.influence[self.places] for fit in self.fits], -1).reshape(-1, *self.shape)
 
 
-def estimate_continuous(
+def estimate_fitted(
     problem: Problem[Graph],
     query: Expr,
     formula: Expr,
@@ -84,7 +85,7 @@ def estimate_continuous(
     binary = isinstance(inner, Expectation) and set(values_of(inner.outcome[0].variable)[:3]) == {0, 1} == {*possible}
     is_share = type(inner) is Term or (binary and inner.variables().isdisjoint(continuous))
     states, shape = {axis_name(symbol): labels for symbol, labels in axes.items()}, tuple(map(len, axes.values()))
-    columns = np.array([_summary(query, each, sample, options.level, possible, is_share) for each in numbers]).T
+    columns = np.array([summary(query, each, sample, options.level, possible, is_share) for each in numbers]).T
     value, low, high, error = (
         Table(states, column.reshape(shape), name)
         for name, column in zip(("value", "low", "high", "standard_error"), columns, strict=True)
@@ -195,7 +196,7 @@ def _axes(query: Expr, rows: Rows) -> Axes:
             axes[symbol] = [f"{n * step:.12g}" for n in range(int(np.ceil(low / step)), int(high // step) + 1)]
             axes[symbol] = axes[symbol] or [f"{low:.12g}"]
     count, way_out = prod(map(len, axes.values())), "Give more of the query's variables a value."
-    limits.require(count, TERM_CELLS, "cells in an answer by fitted models", way_out)
+    limits.require(count, ANSWER_CELLS, "cells in an answer by fitted models", way_out)
     limits.require(count * len(rows.weights), SCORES, "rows times cells in the answer", way_out)
     return axes
 
@@ -205,7 +206,7 @@ def _cells(axes: Axes, sample: Sample) -> list[dict[Symbol, Fixed]]:
     return [dict(zip(axes, cell, strict=True)) for cell in product(*values)]
 
 
-def _numbers(estimator: Estimator, axes: Axes) -> tuple[Estimator, Axes, list[Number], list[str]]:
+def _numbers(estimator: Estimator, axes: Axes) -> tuple[Estimator, Axes, list[Estimated], list[str]]:
     """Each number, once the rows are trimmed if that is asked for. A curve leaves out the doses that lack overlap."""
     whole, trimmed = estimator.sample, list[str]()
     while True:
@@ -224,7 +225,7 @@ def _numbers(estimator: Estimator, axes: Axes) -> tuple[Estimator, Axes, list[Nu
             f"The estimate is about the {left:,.0f} rows ({left / before:.0%}) that have overlap. It leaves out "
             f"{'; and '.join(dict.fromkeys(trimmed))}."
         )
-    good = np.reshape([isinstance(each, Number) for each in found], [*map(len, axes.values())])
+    good = np.reshape([isinstance(each, Estimated) for each in found], [*map(len, axes.values())])
     curves = [place for place, symbol in enumerate(axes) if symbol.variable not in whole.rows.states]
     if lack:
         kept = np.moveaxis(good, curves[0], 0).reshape(good.shape[curves[0]], -1).all(1) if curves else good & False
@@ -234,51 +235,9 @@ def _numbers(estimator: Estimator, axes: Axes) -> tuple[Estimator, Axes, list[Nu
         notes.append(f"The curve leaves out the values of {symbol.variable} that lack overlap.")
         chosen = np.arange(good.size).reshape(good.shape).compress(kept, curves[0])
         axes, found = axes | {symbol: np.array(axes[symbol])[kept].tolist()}, [found[cell] for cell in chosen.flat]
-    numbers = [each for each in found if isinstance(each, Number)]
+    numbers = [each for each in found if isinstance(each, Estimated)]
     notes += dict.fromkeys(note for each in numbers for note in each.notes)
     return estimator, axes, numbers, notes
-
-
-def _summary(
-    query: Expr, number: Number, sample: Sample, level: float, possible: intervals.Range, is_share: bool
-) -> tuple[float, float, float, float]:
-    """The value, the ends of its interval and its standard error. Studies are independent, so their variances add."""
-    covariance, unsure = number.noise.copy(), 0.0
-    for own, design in sample.designs():
-        weights = sample.rows.weights[own]
-        influence = number.influence[:, own] * weights.sum() / sample.rows.total
-        influence -= np.average(influence, 1, weights)[:, None]
-        covariance += (part := design.covariance(influence))
-        unsure += part[0, 0] ** 2 / design.degrees_of_freedom(influence[0])
-    value, error = float(np.clip(number.values[0], *possible)), float(np.sqrt(covariance[0, 0]))
-    if not np.isfinite(value + error):
-        raise DocalcError(
-            f"A model gave no number for {printed(query)}. Pass another outcome_model or treatment_model."
-        )
-    freedom = error**4 / unsure if unsure else np.inf  # Welch and Satterthwaite's
-    z = intervals.quantile(level, min(freedom, _fewest_clusters(number.fit, sample) - 1))
-    if isinstance(query, Ratio) and not ranges_of(query) and possible[0] < 0 and len(number.values) > 1:
-        ends = intervals.fieller(number.values[1], number.values[2], covariance[1:, 1:], z)
-    else:
-        ends = intervals.from_margin(query, value, z * error, possible, is_share)
-    low, high = np.clip(ends, *possible)
-    return value, low, high, error
-
-
-def _fewest_clusters(fit: Fit, sample: Sample) -> float:
-    """In any arm or subgroup. The residuals of a lone cluster add up to 0, which would pass for no noise."""
-    groups = {f"with {arm.label}": arm.members for arm in fit.arms if not arm.dose}
-    groups["that the query is about"] = abs(fit.influence) > 1e-9 * abs(fit.influence).max()
-    fewest = np.inf
-    for (own, design), (which, members) in product(sample.designs(), groups.items()):
-        if design.clusters is not None and (count := len(np.unique(design.clusters[members[own]]))):
-            if count == 1:
-                raise DocalcError(
-                    f"All the rows {which} lie in one cluster, so nothing shows how clusters differ. Use more "
-                    "clusters, or leave out cluster= (--cluster) to speak of these alone."
-                )
-            fewest = min(fewest, count)
-    return fewest
 
 
 def _described(root: Node, estimator: Estimator) -> str:
