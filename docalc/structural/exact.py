@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from docalc.structural.abduction import solutions
 from docalc.structural.circuit import ONE, Evidence, Node, constant, has_density, operate, parts, replaced, states
-from docalc.structural.finite import Inexact, Part, finite_means, with_intervals
+from docalc.structural.finite import Inexact, Part, TooLarge, finite_means, with_intervals
 from docalc.structural.linear import linear_means
 from docalc.structural.noise import NOISES
 from docalc.structural.values import Value, simplified, symbolic
@@ -65,6 +65,8 @@ def _parts(first: _Case) -> Iterator[Part]:
                 raise Inexact
             else:
                 found = linear_means(case.outcomes, case.evidence)
+        except TooLarge:
+            raise
         except Inexact:
             # An observed choice comes first, since all but one of its cases end at once.
             candidates = [*(each for each, _ in case.evidence), *observed, *every]

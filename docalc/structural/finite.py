@@ -5,24 +5,30 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
 from itertools import chain, pairwise, product
-from math import inf, prod
+from math import inf, log, prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from docalc import limits
 from docalc.errors import DocalcError
-from docalc.numeric.contract import Factor, contract, log_contract, multiply_exactly
+from docalc.numeric.contract import TINY, Factor, contract, log_contract, multiply, multiply_exactly
+from docalc.numeric.plan import Sizes
 from docalc.structural.circuit import Evidence, Node, are_chances, choice, constant, parts, replaced, states, support
 from docalc.structural.noise import NOISES
 from docalc.structural.values import COMPARISONS, SYMBOLIC_TERMS, Value, applied, simplified, symbolic
 
 _MOST_CELLS = 100_000_000  # in the tables of all the nodes
+_MOST_IN_STEP = 2**24  # cells, past which a simulation is far quicker
 _MOST_ROWS = 20_000  # of one choice
 
 
 class Inexact(Exception):
     """The exact methods do not reach this question."""
+
+
+class TooLarge(Inexact):
+    """They would, but for its size, which a few cases do not mend."""
 
 
 class Part(NamedTuple):
@@ -75,7 +81,9 @@ def finite_means(outcomes: Sequence[Node], evidence: Evidence) -> Part | None:
         if asked not in distributions:
             joint, scale = _joint(asked, fixed, tables)
             total = sum(joint)
-            weight = Part([], simplified(total), scale)
+            weight = (
+                Part([], simplified(total), scale) if symbolic(total) or not total else Part([], 1, scale + log(total))
+            )
             distributions[asked] = [each / total for each in joint] if weight.chance != 0 else []
         return distributions[asked]
 
@@ -153,11 +161,24 @@ def _joint(
         if any(symbolic(x) for x in chain(states(asked), *(t.flat for t, _ in factors if t.dtype == object))):
             joint, scale = _polynomials(factors, keep, sizes), 0.0
         else:
-            logs = log_contract([(table.astype(float).clip(0), own) for table, own in factors], keep, sizes)
-            joint = np.exp(logs - (scale := float(logs.max()) if logs.max() > -inf else 0.0)).ravel().tolist()
-    except DocalcError:  # too wide
-        raise Inexact from None
+            joint, scale = _numbers([(table.astype(float).clip(0), own) for table, own in factors], keep, sizes)
+    except DocalcError:
+        raise TooLarge from None
     return joint if keep else [joint[0] * int(place == known[asked]) for place in range(len(states(asked)))], scale
+
+
+def _numbers(factors: Sequence[Factor], keep: tuple[int, ...], sizes: Sequence[int]) -> tuple[list[Value], float]:
+    def step(some: Sequence[Factor], kept: tuple[int, ...], sizes: Sizes) -> Any:
+        limits.require(
+            prod(sizes[axis] for axis in {axis for _, axes in some for axis in axes}), _MOST_IN_STEP, "cells"
+        )
+        return multiply(some, kept, sizes)
+
+    if (joint := contract(factors, keep, sizes, step)).max() > TINY:
+        return joint.ravel().tolist(), 0.0
+    logs = log_contract(factors, keep, sizes)
+    scale = float(logs.max()) if logs.max() > -inf else 0.0
+    return np.exp(logs - scale).ravel().tolist(), scale
 
 
 def _polynomials(factors: Sequence[Factor], keep: tuple[int, ...], sizes: Sequence[int]) -> list[Value]:

@@ -16,11 +16,12 @@ from docalc.expression import Expression
 from docalc.kernel.binding import substitute
 from docalc.kernel.bits import members
 from docalc.kernel.ranges import with_ranges
-from docalc.kernel.terms import Event, Expectation, Expr, Indicator, Term, nested_events
+from docalc.kernel.terms import Event, Expr, Indicator, Term, nested_events
 from docalc.kernel.worlds import subscripted
 from docalc.numeric.cells import Cell, cell_values
 from docalc.numeric.evaluate import axis_name
 from docalc.numeric.table import Table
+from docalc.structural import circuit
 from docalc.structural.circuit import Evidence, Node, constant, operate
 from docalc.structural.exact import exact_means
 from docalc.structural.finite import Inexact
@@ -131,11 +132,11 @@ class Query:
             cells = [*map(readable, cells)]
             return dict(zip(product(*states.values()), cells, strict=True)) if states else cells[0], None
         values, errors = np.array([*map(_estimate, cells)]).T.reshape(2, *map(len, states.values()))
-        for term, question in self._questions.values():
-            value = self._values.get(question)
-            if isinstance(value, np.ndarray) and not isinstance(term, Expectation) and not np.ptp(value) > 1e-12:
-                # An event that no draw had, or every draw, may still be as likely or unlikely as one draw.
-                errors = np.maximum(errors, 1 / self._effective[question.evidence])
+        for _, question in self._questions.values():
+            value, possible = self._values.get(question), {*circuit.states(question.outcome)} - {None}
+            if isinstance(value, np.ndarray) and len(possible) > 1 and not np.ptp(value) > 1e-12:
+                # A state that no draw had may still be as likely as one draw.
+                errors = np.maximum(errors, float(max(possible) - min(possible)) / self._effective[question.evidence])
         name = "P" if type(self._query) is Term else "value"
         value, error = (
             Table(states, x, y) if states else float(x) for x, y in ((values, name), (errors, "standard error"))
@@ -147,7 +148,7 @@ class Query:
         observed = 0
         for each, _ in question.evidence:
             observed |= each.sites
-        numbers = members(observed & question.outcome.sites) + members(observed & ~question.outcome.sites)
+        numbers = members(observed & question.outcome.sites or observed)
         sites = self._model.text.sites
         for _, name, shown in map(sites.__getitem__, sorted([k for k in numbers if sites[k].shown][:_NOISES_SHOWN])):
             assert shown

@@ -1,7 +1,9 @@
 """Answers and samples from random units, each weighted by how well it explains the evidence."""
 
 from collections.abc import Sequence
+from functools import partial, reduce
 from itertools import count
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -117,6 +119,19 @@ class _Abduction:
         )
 
 
+def _linked(outcomes: Sequence[Node], evidence: Evidence) -> list[Evidence]:
+    """The evidence in groups that share no noise. The first is all that shares some with the outcomes."""
+    groups, sites, left = list[Evidence](), reduce(or_, [outcome.sites for outcome in outcomes]), evidence
+    while left or not groups:
+        group = left[: bool(groups)]
+        sites, left = group[0][0].sites if group else sites, left[len(group) :]
+        while joined := tuple(pair for pair in left if pair[0].sites & sites):
+            group, left = group + joined, tuple(pair for pair in left if not pair[0].sites & sites)
+            sites = reduce(or_, [observed.sites for observed, _ in joined], sites)
+        groups.append(group)
+    return groups
+
+
 def _unsolved() -> DocalcError:
     return DocalcError(
         "No draw has the value given for a continuous variable, and its equation cannot be solved for a noise term of"
@@ -132,7 +147,11 @@ def simulated_means(
 
     The first outcomes are `asked` for, and must have a standard error.
     """
-    abduction, size = _Abduction(outcomes, evidence), -(-n // GROUPS)
+    size, (linked, *others) = -(-n // GROUPS), _linked(outcomes, evidence)
+    for other in map(partial(_Abduction, ()), others):  # which would only thin out the draws, but must be possible
+        if not any(other.draw(size, np.random.default_rng([seed, k]))[1].max() > -np.inf for k in range(GROUPS)):
+            raise other.too_rare(size * GROUPS, 0, "Raise n")
+    abduction = _Abduction(outcomes, linked)
     require_cells([size, len(abduction.parts)], "the draws that a simulation holds at once", "Lower n.")
     scales, weights, sums = np.zeros(GROUPS), np.zeros((GROUPS, 2)), np.zeros((GROUPS, len(outcomes), 3))
     for group in progress.track(range(GROUPS), "Simulating", unit="group"):

@@ -23,7 +23,7 @@ def test_a_structural_model_refutes_what_no_table_can(one, other, graph):
     verdict = pickle.loads(pickle.dumps(dc.equivalent(one, other, graph)))
     assert verdict.status == "different" and isinstance(verdict.model, dc.StructuralModel)
     values = [float(verdict.model.query(side)) for side in (one, other)]
-    assert abs(values[0] - values[1]) > 1e-4 and all(f"{value:.2f}"[:-1] in verdict.reason for value in values)
+    assert abs(values[0] - values[1]) > 1e-4 and all(f"{value:.3f}" in verdict.reason for value in values)
     own, given = verdict.model.graph.project(), dc.Graph(graph)
     assert set(own.directed) <= set(given.directed) and set(own.bidirected) <= set(given.bidirected)
     assert "In that model" in verdict.text() or "L" in given.nodes

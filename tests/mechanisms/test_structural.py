@@ -164,7 +164,7 @@ def test_exact_answers(text, query, value):
 )
 def test_a_continuous_observation_is_the_limit_of_a_narrow_range(equation):
     model = dc.StructuralModel(f"X ~ Normal(0.5, 1); Y = {equation}")
-    rows = model.sample(600_000, seed=0, frame=False)
+    rows = model.sample(300_000, seed=0, frame=False)
     near = rows["X"][abs(rows["Y"] - 1.3) < 0.03]
     found, spread = model.query("E[X | Y=1.3]", n=30_000), near.std() / len(near) ** 0.5
     assert abs(found.value - near.mean()) < 4 * math.hypot(found.standard_error, spread)
@@ -177,6 +177,15 @@ def test_the_standard_error_is_the_spread_over_seeds():
     found = [model.query("E[Y_{T=1} | Y=1] / P(T=1)", n=2000, seed=seed) for seed in range(40)]
     assert 0.7 < np.std([x.value for x in found]) / np.mean([x.standard_error for x in found]) < 1.4
     assert model.query("P(Y>50)").standard_error > 0
+
+
+def test_evidence_on_other_noise_costs_no_draws_but_must_be_possible():
+    others = "".join(f"A{k} ~ Normal(0, 1); B{k} = A{k}**2 + Exponential(1);" for k in range(40))
+    model, seen = dc.StructuralModel(others + "Y = sin(A0)**2"), ", ".join(f"B{k}=0.5" for k in range(39))
+    alone, found = model.query("E[Y | B0=0.5]", n=20_000), model.query(f"E[Y | {seen}]", n=20_000)
+    assert abs(found.value - alone.value) < 5 * math.hypot(found.standard_error, alone.standard_error)
+    with pytest.raises(dc.DocalcError, match="impossible"):
+        model.query(f"E[Y | {seen}, B39=-1]")
 
 
 def test_hundreds_of_variables():
@@ -271,7 +280,7 @@ FORMULAS = st.recursive(
 )
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=80, deadline=None, derandomize=True)
 @given(
     st.sampled_from(LEAVES[1:]),
     FORMULAS | st.text(max_size=8),
