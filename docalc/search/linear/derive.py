@@ -61,6 +61,7 @@ def _identified(problem: Problem[Graph], solver: Solver) -> Case | None:
         """A sum of products may have a formula though its slopes have none."""
         if all(solver.find(each) for key in polynomial for each in key) or sum(map(len, polynomial)) < 2:
             return None
+        list(solver.progress())
         found = solver.elimination.formula(polynomial)
         grounds.extend(found[1] if found else ())
         return found and found[0]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain, combinations, islice
 from math import prod
 
 from docalc.kernel.bits import members
@@ -26,6 +26,7 @@ SHARE = 250_000  # of those, for one quantity
 MOST_EQUATIONS = 150  # that are looked at for one quantity
 MOST_UNKNOWNS = 60
 LARGEST = 10**13  # the size of a formula, written out; past it, rounding in floating point shows in its value
+_PAIRED = 30
 
 
 class Elimination:
@@ -40,6 +41,9 @@ class Elimination:
             terms = [system.times(system.number(w), *map(system.slope, map(model.slope, s))) for s, w in target.items()]
             whole = system.total(terms)
             value = sum(weight * prod(monomial) for monomial, weight in whole.items()) % PRIME
+            # Where the result is a product of two known slopes, that is its shortest formula.
+            for one, other in combinations(map(system.slope, [*self._known.lemmas][:_PAIRED]), 2):
+                system.times(one, other)
             definitions = [Constraint(system.total([whole, {(value,): PRIME - 1}]))]
             definitions += [each for slope in slopes for each in system.defining(slope)]
             batches = _batches(_independent(chain(definitions, self._around(system, slopes))), value)
