@@ -158,7 +158,7 @@ class Identification(Result):
             f"{quote(name)} only where {quote(flag)}=1" for name, flag in sorted(problem.missing.items())
         ):
             notes.append(f"The sources give {seen}.")
-        if problem.assumptions.linear:
+        if self.answer.uses_linearity:
             notes.append("The formula is for a linear model with generic parameters: it holds where no divisor is 0.")
         if problem.graph.undirected:
             notes.append("The formula holds in every DAG of the pattern; the proof is written for one of them.")

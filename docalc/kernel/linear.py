@@ -27,6 +27,7 @@ BY_TREKS = ("half-trek criterion", ELIMINATION)  # Foygel, Draisma and Drton, 20
 PROXIES = "proxies"  # Kuroki and Pearl, 2014; Barber, Drton, Sturma and Weihs, 2022
 WITHOUT_GROUNDS = ("linearity", "path tracing")
 SUBSTITUTION = "substitution"
+LINEAR_RULES = (*BY_SEPARATION, *BY_TREKS, PROXIES, *WITHOUT_GROUNDS)
 
 
 @lru_cache(maxsize=8)
@@ -37,7 +38,7 @@ def generic_model(graph: MixedGraph) -> Model:
 def linear_rules(graph: MixedGraph, chains: Sequence[Chain]) -> dict[str, Rule]:
     """The rules for a proof that consists of these chains."""
     rules: dict[str, Rule] = {SUBSTITUTION: partial(_check_substitution, chains)}
-    return rules | dict.fromkeys([*BY_SEPARATION, *BY_TREKS, PROXIES, *WITHOUT_GROUNDS], partial(_check, graph))
+    return rules | dict.fromkeys(LINEAR_RULES, partial(_check, graph))
 
 
 def _check(graph: MixedGraph, _: Admg, before: Expr, step: Step) -> None:

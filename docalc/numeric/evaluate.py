@@ -269,7 +269,7 @@ class Evaluation:
         """Gaussian elimination with the largest pivots, on the tape so that it has a gradient. None is a fixed 0."""
         tape, pivots, sign, zero = self._tape, [], 1.0, self._given(0.0, [])
         while rows:
-            place = int(np.argmax([abs(row[0].values) if row[0] else -1 for row in rows]))
+            place = int(np.argmax([abs(float(row[0].values)) if row[0] else -1.0 for row in rows]))
             (pivot, *top), sign = rows.pop(place), sign * (-1) ** place
             pivots.append(pivot := pivot or zero)
             for row in rows:

@@ -49,9 +49,10 @@ def findings(answer: Answer) -> tuple[list[str], list[str]]:
         f"That {quote(x.variable)} has no states but {listing(map(quote, states))}."
         for x, states in problem.cells.items()
     ]
-    if line and problem.assumptions.linear:
+    if line and answer.uses_linearity:
         shown.append(f"{query} equals the last line in every linear model of the graph in which no divisor is 0.")
         not_shown.append(_LINEAR)
+        not_shown += ["That the assumed monotonicity is right."] * bool(problem.assumptions.monotone)
     elif line:
         rules = {line.rule for line in answer.verdict[1][0].lines}
         graph += " that has the declared states" * ("states" in rules)

@@ -15,6 +15,7 @@ from docalc.kernel.conflict import Factor
 from docalc.kernel.graph import Edge, Edges
 from docalc.kernel.hedge import Hedge
 from docalc.kernel.labels import twin_labels
+from docalc.kernel.linear import LINEAR_RULES
 from docalc.kernel.patterns import Exchange, Member, NotAmenable
 from docalc.kernel.problem import Problem
 from docalc.kernel.proof import Chain
@@ -127,6 +128,12 @@ class Answer:
         for case in self.cases:
             groups.setdefault(case.formula and digests.digest(case.formula), []).append(case)
         return list(groups.values())
+
+    @property
+    def uses_linearity(self) -> bool:
+        """Whether a step of the proof holds only in linear models."""
+        lines = self.verdict[1][0].lines if self.problem.assumptions.linear else ()
+        return any(line.rule in LINEAR_RULES for line in lines)
 
     def assuming(self, *caveats: str) -> "Answer":
         """The same answer, with what the kernel has found of it, under further caveats."""

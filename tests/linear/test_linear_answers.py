@@ -127,6 +127,14 @@ def test_a_difference_may_have_a_formula_where_its_sides_have_none():
     assert_true(linear("Effect(X, Y) - Coef(X, Y)", "X -> M -> Y; X -> Y; X <-> Y"))
 
 
+def test_a_front_door_may_be_latent():
+    assert_true(linear(ATE, "X -> L -> {A B Y}; X <-> Y; L [latent]"))
+
+
+def test_linearity_is_stated_only_where_it_is_used():
+    assert [len(linear(query, "X -> Y").notes) for query in (ATE, "P(Y | do(X))")] == [1, 0]
+
+
 def test_a_large_loop_is_solved_at_once():
     ring = [(f"V{i}", f"V{(i + 1) % 10}") for i in range(10)]
     edges = [*ring, *((f"Z{i}", f"V{i}") for i in range(10)), ("V2", "V7"), ("X", "V0")]

@@ -9,7 +9,6 @@ from contextlib import suppress
 from copy import copy
 from fractions import Fraction
 from itertools import chain, combinations, islice
-from math import prod
 
 from docalc.kernel.bits import members
 from docalc.kernel.linear_ambiguity import SecondSolution
@@ -18,7 +17,7 @@ from docalc.kernel.proof import Uncorrelated
 from docalc.kernel.terms import Coefficient, Expr, Slope
 from docalc.search.linear.groebner import Ideal
 from docalc.search.linear.knowledge import PRIME, Knowledge
-from docalc.search.linear.polynomials import Constraint, Constraints
+from docalc.search.linear.polynomials import Constraint, Constraints, value_of
 from docalc.search.linear.traced import Numbers, OutOfBudget
 
 BUDGET = 1_500_000  # operations on numbers, for one query or one table of coefficients
@@ -40,7 +39,7 @@ class Elimination:
         try:
             terms = [system.times(system.number(w), *map(system.slope, map(model.slope, s))) for s, w in target.items()]
             whole = system.total(terms)
-            value = sum(weight * prod(monomial) for monomial, weight in whole.items()) % PRIME
+            value = value_of(whole)
             # Where the result is a product of two known slopes, that is its shortest formula.
             for one, other in combinations(map(system.slope, [*self._known.lemmas][:_PAIRED]), 2):
                 system.times(one, other)
@@ -53,7 +52,12 @@ class Elimination:
             ideal, used = Ideal(numbers, sorted(_variables(chain(*batches)))), list[Constraint]()
             for batch in batches:
                 used += batch
-                if any(ideal.constant(value) == value for _ in ideal.extended(each.polynomial for each in batch)):
+                # Substitution gives the shorter formulas, but it may bring in roots that are none.
+                ways = (
+                    (Ideal(numbers, [value]), system.without_others(used, value)),
+                    (ideal, [c.polynomial for c in batch]),
+                )
+                if any(each.constant(value) == value for each, more in ways for _ in each.extended(more)):
                     formula = numbers.formula(value)
                     return (
                         (formula, [each.grounds for each in used if each.grounds]) if formula.size < LARGEST else None

@@ -17,6 +17,7 @@ from docalc.search.linear.paths import loops
 from docalc.search.linear.traced import Numbers
 
 LONGEST_LOOP = 7  # nodes, for which the determinant is written out
+_FEW = 16  # equations, and terms in each, into which variables are put one by one
 
 # A monomial lists its variables, and a variable is known by its value at the trial model.
 Polynomial = dict[tuple[int, ...], int]
@@ -50,6 +51,7 @@ class Constraints:
         """Those of these nodes, then those of the nodes whose unknowns have come up, and so on."""
         known, queue = self._known, list(start)
         for place, node in enumerate(queue):
+            yield from self._through_latents(node)
             others = (
                 known.structure.observed & ~known.structure.tied(1 << node) & ~sum(1 << each for each in queue[:place])
             )
@@ -66,16 +68,21 @@ class Constraints:
         known, terms = self._known, list[Polynomial]()
         for (x, left), (y, right) in product(self._residual(one), self._residual(other)):
             if value := known.model.covariance(left.weights, right.weights):
-                weight, formula = known.covariance(left, right)
+                # Where the slopes are those of a regression, a partial covariance says the same more briefly.
+                ends, given = (left.equation.node, right.equation.node), sum({1 << k for k in left.taken + right.taken})
+                brief = known.model.partial(*ends, given) == value
+                weight, formula = (
+                    known.covariance(known.plain(ends[0]), known.plain(ends[1]), given)
+                    if brief
+                    else known.covariance(left, right)
+                )
                 number = self._numbers.given(value, (weight, formula), known.size(formula))
                 terms.append(self.times(x, y, {(): number}))
         shared = [(x, y, self._shared(a, b)) for (x, a), (y, b) in product(self._errors(one), self._errors(other))]
         terms += [self.times(_MINUS_ONE, x, y, {(value,): 1}) for x, y, value in shared if value]
         polynomial = self.total(terms)
-        if sum(weight * prod(monomial) for monomial, weight in polynomial.items()) % PRIME:
-            return Constraint({})  # a cycle runs through a latent parent
         if known.structure.tied(known.own(one).errors) & known.own(other).errors:
-            return Constraint(polynomial)
+            return _checked(polynomial)
         first, second = (known.residual(Remainder(own := known.own(each), (*own.values,))) for each in (one, other))
         return Constraint(polynomial, Uncorrelated(first, (second,)))
 
@@ -86,20 +93,30 @@ class Constraints:
         taken = [(self.times(_MINUS_ONE, self.slope(own.values[each])), known.plain(each)) for each in unknown]
         return [(_ONE, rest), *taken]
 
+    def _latent_parents(self, node: int) -> Iterator[tuple[Polynomial, Vector]]:
+        """Each one's loading, and the effects on it of errors and observed nodes. Its first child sets its scale."""
+        model, structure = self._known.model, self._known.structure
+        for latent in members(structure.graph.parents[node] & structure.latent):
+            first = members(structure.graph.children[latent] & structure.observed)[0]
+            scale = model.coefficients[first][latent]
+            loading = model.coefficients[node][latent] * pow(scale, -1, PRIME) % PRIME
+            effects = combined([(scale, model.effects(latent, structure.observed))], PRIME)
+            yield _ONE if node == first else {(loading,): 1}, effects
+
     def _errors_of(self, node: int) -> list[tuple[Polynomial, Vector]]:
-        """The node's own error, and each latent parent with its loading. A latent's first child sets its scale."""
-        known = self._known
-        found: list[tuple[Polynomial, Vector]] = [(_ONE, {node: 1})]
-        for latent in members(known.graph.parents[node] & known.structure.latent):
-            first = members(known.graph.children[latent] & known.structure.observed)[0]
-            scale, effects = (
-                known.model.coefficients[first][latent],
-                known.model.effects(latent, known.structure.observed),
-            )
-            loading = known.model.coefficients[node][latent] * pow(scale, -1, PRIME) % PRIME
-            errors = {each: scale * weight for each, weight in effects.items() if known.structure.latent >> each & 1}
-            found.append(({() if node == first else (loading,): 1}, errors))
-        return found
+        """The node's own error, and what each latent parent passes on."""
+        latent = self._known.structure.latent
+        passed = [
+            (x, {k: w for k, w in effects.items() if latent >> k & 1}) for x, effects in self._latent_parents(node)
+        ]
+        return [(_ONE, {node: 1}), *passed]
+
+    def _through_latents(self, node: int) -> Iterator[Constraint]:
+        """A regressor that is no parent acts through the latent parents, in proportion to their loadings."""
+        for cause, value in self._known.own(node).values.items():
+            if cause not in self._known.model.coefficients[node]:
+                paths = [self.times(x, {(on[cause],): 1}) for x, on in self._latent_parents(node) if cause in on]
+                yield _checked(self.total([self.times(_MINUS_ONE, self.slope(value)), *paths]))
 
     def _shared(self, one: Vector, other: Vector) -> int:
         errors = self._known.model.errors
@@ -134,9 +151,10 @@ class Constraints:
         for loop in loops(known, known.graph.nodes) if known.structure.cyclic else ():
             if 1 < (loop := loop & known.structure.observed).bit_count() <= LONGEST_LOOP:
                 whole = self._determinant(members(loop), loop)
-                value = sum(weight * prod(monomial) for monomial, weight in whole.items())
                 if any(whole):
-                    yield Constraint(self.total([self.times(whole, {(pow(value, -1, PRIME),): 1}), _MINUS_ONE]))
+                    yield Constraint(
+                        self.total([self.times(whole, {(pow(value_of(whole), -1, PRIME),): 1}), _MINUS_ONE])
+                    )
 
     def _determinant(self, rows: Sequence[int], columns: Nodes) -> Polynomial:
         terms, values = [], self._known.own(rows[0]).values if rows else {}
@@ -146,6 +164,23 @@ class Constraints:
                 sign = (-1) ** (place + (column in values)) % PRIME
                 terms.append(self.times({(): sign}, entry, self._determinant(rows[1:], columns & ~(1 << column))))
         return self.total(terms) if rows else _ONE
+
+    def without_others(self, constraints: Sequence[Constraint], target: int) -> list[Polynomial]:
+        """What is left once each other variable is solved for and put in, as long as it comes to the first power.
+
+        Along a cycle of missing bidirected edges in a tree, that leaves a quadratic equation (van der Zander, Wienöbst,
+        Bläser and Liśkiewicz, 2022).
+        """
+        left = [each.polynomial for each in constraints] if len(constraints) <= _FEW else []
+        while others := {x for each in left for monomial in each for x in monomial} - {target}:
+            users = {x: [each for each in left if any(x in monomial for monomial in each)] for x in sorted(others)}
+            variable = min(users, key=lambda x: sum(map(len, users[x])))
+            if any(len(each) > _FEW or any(m.count(variable) > 1 for m in each) for each in users[variable]):
+                return []
+            (a, b), *rest = (_split(each, variable) for each in sorted(users[variable], key=len))
+            left = [each for each in left if each not in users[variable]]
+            left += [self.total([self.times(a, d), self.times(_MINUS_ONE, b, c)]) for c, d in rest]
+        return left
 
     def total(self, polynomials: Iterable[Polynomial]) -> Polynomial:
         return self._collected((key, entry, 1) for each in polynomials for key, entry in each.items())
@@ -161,3 +196,19 @@ class Constraints:
         for monomial, one, other in terms:
             found[monomial] = self._numbers.minus_product(found.get(monomial, 0), one, PRIME - other)
         return {monomial: entry for monomial, entry in found.items() if entry}
+
+
+def value_of(polynomial: Polynomial) -> int:
+    """At the trial model."""
+    return sum(weight * prod(monomial) for monomial, weight in polynomial.items()) % PRIME
+
+
+def _split(polynomial: Polynomial, variable: int) -> tuple[Polynomial, Polynomial]:
+    """The a and b of a x + b."""
+    factor = {tuple(x for x in key if x != variable): entry for key, entry in polynomial.items() if variable in key}
+    return factor, {key: entry for key, entry in polynomial.items() if variable not in key}
+
+
+def _checked(polynomial: Polynomial) -> Constraint:
+    """The equations for latents do not hold, and are left out, where a cycle runs through one."""
+    return Constraint({} if value_of(polynomial) else polynomial)

@@ -4,7 +4,7 @@ from functools import cache
 
 from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import ONE, Expr, Ratio
-from docalc.search.linear.algebra import NOTHING, Weighted, multiplied, total, weighted_total
+from docalc.search.linear.algebra import NOTHING, Weighted, multiplied, times, total, weighted_total
 from docalc.search.linear.knowledge import PRIME
 
 
@@ -59,7 +59,9 @@ class Numbers:
                     done[number] = weighted_total([parts[0], multiplied((-1, ONE), _product(*parts[1:]))])
                 else:
                     (sign, top), (other, bottom) = parts
-                    done[number] = sign * other, Ratio(top, bottom)
+                    if isinstance(bottom, Ratio):
+                        top, bottom = times(top, bottom.children[1]), bottom.children[0]
+                    done[number] = sign * other, top if bottom is ONE else Ratio(top, bottom)
             return done[number]
 
         return total([run(visit(value))])
