@@ -240,8 +240,8 @@ class CrossFit:
         errors, shift = task.target[model.members] - usual, alone(columns)[model.members] - usual
         weighted = weights[model.members] * shift
         # The arm's own model has fewer rows and so more bias. It gets the least share that is within noise of the best.
-        doubt = np.sqrt((weighted * shift) @ errors**2)
-        share = np.clip((weighted @ errors - doubt) / (weighted @ shift or 1), 0, 1)
+        best = weighted @ errors / (size := weighted @ shift or 1)
+        share = np.clip(best - np.sqrt((weighted * shift) @ (errors - best * shift) ** 2) / size, 0, 1)
 
         def predict(values: Values) -> Array:
             inside = prod(np.equal(values[model.arguments.index(each)], each.value) for each in arm)
