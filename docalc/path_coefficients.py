@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from docalc.errors import DocalcError, counted
 from docalc.expression import Expression
@@ -13,25 +13,53 @@ from docalc.kernel.graph import Edge
 from docalc.kernel.linear_ambiguity import Continuum
 from docalc.kernel.terms import ONE, Coefficient
 from docalc.kernel.verdict import Status
-from docalc.render.document import Document, Equation, Figure, Grid, Items, Paragraph
+from docalc.render.document import Block, Document, Equation, Figure, Grid, Items, Paragraph
 from docalc.render.result import Result
 from docalc.search.linear.derive import WITH_SOURCES
 from docalc.search.linear.table import CoefficientTable
 from docalc.search.solve import problem_on
 from docalc.syntax.grammars import quote
 
+if TYPE_CHECKING:
+    from docalc.data.data import Declared
+    from docalc.estimation.result import Estimate
 
-def coefficients(graph: GraphLike) -> "Coefficients":
+
+def coefficients(
+    graph: GraphLike,
+    data: object = None,
+    weights: str | None = None,
+    *,
+    level: float = 0.95,
+    bootstrap: int = 0,
+    seed: int = 0,
+    **declared: "Unpack[Declared]",
+) -> "Coefficients":
     """The status and the formula of each edge's coefficient, if every mechanism is linear with additive noise.
 
     Args:
         graph: A causal graph, which may have cycles: text, a file or a Graph.
+        data: Rows or a `CovarianceMatrix`, from which each identified coefficient is estimated.
+        weights, level, bootstrap, seed, **declared: As for `estimate`.
 
     >>> found = coefficients("Z -> X -> Y; X <-> Y")
     >>> found["X", "Y"]
     Coef(X, Y) = Cov(Z, Y) / Cov(Z, X)
+    >>> coefficients("X -> Y", dc.CovarianceMatrix({"X": [4, 2], "Y": [2, 9]}, 200)).estimates["X", "Y"].value
+    0.5
     """
-    return Coefficients(as_graph(graph, cyclic=True))
+    found = Coefficients(as_graph(graph, cyclic=True))
+    if data is None:
+        if weights or bootstrap or any(declared.values()):
+            raise DocalcError("These options are for estimates. Pass data= (--data) too.")
+        return found
+    from docalc.data.data import Data  # formulas alone need no numpy
+    from docalc.estimation.linear.edges import estimate_edges
+    from docalc.estimation.options import Options
+
+    answers = {edge: found._table.answer(edge) for edge, status in found.statuses.items() if status == "identified"}
+    found._outcomes = estimate_edges(answers, Data(data, weights, **declared), Options(level, bootstrap, seed))
+    return found
 
 
 class Coefficients(Result):
@@ -48,6 +76,12 @@ class Coefficients(Result):
         if problem_on(graph, ONE, assume="linear").sources:
             raise DocalcError(f"The graph has a selected node. {WITH_SOURCES}")
         self.graph, self._table = graph, CoefficientTable(graph)
+        self._outcomes: Mapping[Edge, Estimate | str] = {}
+
+    @property
+    def estimates(self) -> Mapping[Edge, "Estimate"]:
+        """With data, the estimate of each identified edge, unless the data give it none."""
+        return {edge: each for edge, each in self._outcomes.items() if not isinstance(each, str)}
 
     @property
     def statuses(self) -> Mapping[Edge, Status]:
@@ -89,7 +123,12 @@ class Coefficients(Result):
         solved = [*self.statuses.values()].count("identified")
         summary = f"Of {counted(len(self), 'coefficient')}, {solved:,} {'is' if solved == 1 else 'are'} identified."
         equations = [Equation(line.left, "=", line.right) for line in self._table.lines]
-        blocks = Paragraph(summary), Grid(["Edge", "Status", "Why"], rows, 3), Figure(self.graph, ())
+        blocks: list[Block] = [Paragraph(summary), Grid(["Edge", "Status", "Why"], rows, 3), Figure(self.graph, ())]
+        if self._outcomes:
+            from docalc.estimation.linear.edges import edge_blocks
+
+            blocks += edge_blocks(self._outcomes)
+            equations = [Equation(each.query.expr, "=", each.formula.expr) for each in self.estimates.values()]
         return Document("Coefficients", [*blocks, Items("In a linear model with generic parameters", equations)])
 
     def _data(self) -> dict[str, object]:
@@ -98,10 +137,16 @@ class Coefficients(Result):
             "assume": ["linear"],
             "edges": [
                 {"from": tail, "to": head, "status": self.statuses[tail, head], "why": why}
+                | self._outcome_data((tail, head))
                 for (tail, head), why in self._reasons.items()
             ],
             "equations": {str(slope): str(formula) for slope, formula in self.equations.items()},
         }
 
+    def _outcome_data(self, edge: Edge) -> dict[str, object]:
+        if (outcome := self._outcomes.get(edge)) is None:
+            return {}
+        return {"estimate": None, "failure": outcome} if isinstance(outcome, str) else {"estimate": outcome.to_dict()}
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Coefficients, (self.graph,)
+        return Coefficients, (self.graph,), {"_outcomes": self._outcomes}

@@ -14,7 +14,7 @@ def random_graph(seed, size=6, cycles=True, latents=1):
     return dc.Graph(nodes=[*names], directed=directed, bidirected=bidirected, latent=[*names[: seed % (latents + 1)]])
 
 
-class LinearModel:
+class RandomModel:
     def __init__(self, graph, seed=0):
         self.graph, self.random = dc.Graph(str(graph)), np.random.default_rng(seed)
         self.at = {name: place for place, name in enumerate(self.graph.nodes)}

@@ -63,9 +63,12 @@ matrix_options = together(
 level_option = click.option(
     "--level", type=float, default=0.95, show_default=True, help="The confidence level of the interval."
 )
+bootstrap_option = click.option(
+    "--bootstrap", type=int, default=0, metavar="DRAWS", help="Use the bootstrap, not the delta method."
+)
 interval_options = together(
     level_option,
-    click.option("--bootstrap", type=int, default=0, metavar="DRAWS", help="Use the bootstrap, not the delta method."),
+    bootstrap_option,
     seed_option,
     click.option(
         "--method", "-m", metavar="NAME", help='Fit models: "doubly robust", "standardisation" or "weighting".'
@@ -145,7 +148,7 @@ def _read(typed: str | None, transposed: bool) -> Graph | str | None:
     return graph
 
 
-def as_data(path: str, given: dict[str, Any]) -> Any:
+def as_data(path: str | None, given: dict[str, Any]) -> Any:
     """A --data file, or the matrix in it. `given` holds the command's options, and loses `matrix_options`."""
     size, standardised = given.pop("sample_size", None), given.pop("standardised", False)
     if size is None and standardised:

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from linear_rows import LinearModel, random_graph
+from linear_rows import RandomModel, random_graph
 
 import docalc as dc
 from docalc.cli import main
@@ -18,7 +18,7 @@ ONE_FACTOR = "U -> {A B C D}; U [latent]"
 
 @pytest.mark.parametrize("seed", range(40))
 def test_tetrads_are_those_that_vanish(seed):
-    model = LinearModel(graph := random_graph(seed, 7, latents=2))
+    model = RandomModel(graph := random_graph(seed, 7, latents=2))
     expected, full = set(), set()
     for a, *others in combinations(graph.observed, 4):
         for d in others:
@@ -32,7 +32,7 @@ def test_tetrads_are_those_that_vanish(seed):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_independences_with_cycles_are_the_zero_partial_covariances(seed):
-    model = LinearModel(graph := random_graph(seed, 6).replace(is_pattern=False))
+    model = RandomModel(graph := random_graph(seed, 6).replace(is_pattern=False))
     found = list(dc.implied_independences(graph, assume="linear"))
     assert all(abs(model.partial(*each)) < 1e-10 for each in found)
     for pair in combinations(graph.observed, 2):
@@ -63,13 +63,13 @@ def test_commands():
 
 
 def test_data_pass_their_own_graph_at_the_level():
-    model = LinearModel(ONE_FACTOR)
+    model = RandomModel(ONE_FACTOR)
     chances = [dc.check_graph(ONE_FACTOR, model.rows(300), assume="linear").tests for _ in range(100)]
     assert 0.02 < np.mean([[test.p < 0.05 for test in each] for each in chances]) < 0.09
 
 
 def test_a_further_edge_breaks_two_tetrads():
-    rows = LinearModel(ONE_FACTOR + "; A -> B").rows(3000, exact=True)
+    rows = RandomModel(ONE_FACTOR + "; A -> B").rows(3000, exact=True)
     matrix = dc.CovarianceMatrix(dict(zip(rows, np.cov([*rows.values()]), strict=True)), 3000)
     for data in rows, matrix:
         check = dc.check_graph(ONE_FACTOR, data, assume="linear")
@@ -80,5 +80,5 @@ def test_a_further_edge_breaks_two_tetrads():
 
 
 def test_a_constant_leaves_its_tetrads_untested():
-    check = dc.check_graph(ONE_FACTOR, LinearModel(ONE_FACTOR).rows(50) | {"A": np.ones(50)}, assume="linear")
+    check = dc.check_graph(ONE_FACTOR, RandomModel(ONE_FACTOR).rows(50) | {"A": np.ones(50)}, assume="linear")
     assert [test.df for test in check.tests] == [0, 0, 0]

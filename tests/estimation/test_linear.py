@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from linear_rows import LinearModel, random_graph
+from linear_rows import RandomModel, random_graph
 
 import docalc as dc
 from docalc.cli import main
@@ -41,7 +41,7 @@ def two_stage(rows, instruments, covariates="W", weights=None, clusters=None):
 
 @pytest.mark.parametrize(("graph", "instruments"), [("W -> {X Y}; X -> Y", "X"), (ONE, "Z"), (TWO, "ZV")])
 def test_textbook_errors(graph, instruments):
-    rows = LinearModel(graph).rows(400)
+    rows = RandomModel(graph).rows(400)
     found, (slope, robust, classical) = linear(graph, rows), two_stage(rows, instruments)
     assert (found.value, found.standard_error) == pytest.approx((slope, robust))
     assert np.sqrt(np.square(found.influence).sum() / 400 / 397) == pytest.approx(robust)
@@ -58,7 +58,7 @@ def test_textbook_errors(graph, instruments):
 
 
 def test_counts_are_repeated_rows():
-    frame = pd.DataFrame(LinearModel(TWO).rows(100)).assign(n=np.arange(100) % 3)
+    frame = pd.DataFrame(RandomModel(TWO).rows(100)).assign(n=np.arange(100) % 3)
     short, long = (
         linear(TWO, frame, weights="n", weight_type="counts"),
         linear(TWO, frame.loc[frame.index.repeat(frame.n)]),
@@ -68,7 +68,7 @@ def test_counts_are_repeated_rows():
 
 @pytest.mark.parametrize("seed", range(12))
 def test_exact_covariances_give_exact_effects(seed):
-    model = LinearModel(graph := random_graph(seed, 6), seed)
+    model = RandomModel(graph := random_graph(seed, 6), seed)
     rows = model.rows(200, exact=True)
     for x, y in permutations(graph.observed, 2):
         query = f"E[{y} | do({x}=3)] - E[{y} | do({x}=1)]"
@@ -88,7 +88,7 @@ def test_exact_covariances_give_exact_effects(seed):
     ],
 )
 def test_influence_is_the_derivative(graph):
-    rows = LinearModel(graph).rows(500)
+    rows = RandomModel(graph).rows(500)
     found = linear(graph, rows)
     moved = linear(graph, rows | {"w": np.r_[1.0001, np.ones(499)]}, weights="w", weight_type="sampling")
     assert (moved.value - found.value) * 500 / 0.0001 == pytest.approx(found.influence[0], rel=1e-2)
@@ -100,29 +100,31 @@ def test_influence_is_the_derivative(graph):
         ("{Z V} -> X -> Y; X <-> Y; V <- W -> Y", "instruments V and Z, adjusted for W"),
         ("V -> Z -> X -> Y; X <-> Y", "instrument Z"),
         ("{Z V} -> X -> Y; X <-> Y; V -> Y", "instrument Z"),
-        ("{Z V} -> X -> Y -> X; I -> Y; X <-> Y", "instruments V and Z;"),
+        ("{Z V} -> X -> Y -> X; I -> Y; X <-> Y", "instruments V and Z, adjusted for I;"),
+        ("{X W} -> Y; V -> {X W}; A -> Y", "least squares, adjusted for A"),
+        ("X -> Y; X <-> W <-> Y; W -> Y; A -> X", "instrument A"),
     ],
 )
 def test_which_instruments_are_used(graph, words):
-    model = LinearModel(graph)
+    model = RandomModel(graph)
     found = linear(graph, model.rows(300, exact=True))
     assert words in found.method
     assert found.value == pytest.approx(model.effect("X", "Y"))
 
 
 def test_a_spare_instrument_never_stops_an_estimate():
-    rows = LinearModel(TWO).rows(200)
+    rows = RandomModel(TWO).rows(200)
     (spare,) = {"Z", "V"} - dc.identify(EFFECT, TWO, assume="linear").formula.variables()
     alone = linear(TWO, {name: column for name, column in rows.items() if name != spare})
     assert linear(TWO, rows | {spare: np.r_[np.nan, rows[spare][1:]]}).value == alone.value
     few = linear(TWO, rows | {"c": np.arange(200) % 5}, cluster="c")
     assert few.value == pytest.approx(alone.value)
-    assert "spare instruments are not used" in few.notes[-1]
+    assert "are not used" in few.notes[-1]
 
 
 def test_instruments_that_disagree():
-    assert linear(TWO, LinearModel(TWO).rows(2000, exact=True)).overidentification.p == pytest.approx(1, abs=1e-3)
-    found = linear(TWO, LinearModel(TWO + "; V -> Y").rows(2000, exact=True))
+    assert linear(TWO, RandomModel(TWO).rows(2000, exact=True)).overidentification.p == pytest.approx(1, abs=1e-3)
+    found = linear(TWO, RandomModel(TWO + "; V -> Y").rows(2000, exact=True))
     assert found.overidentification.p < 1e-6
     assert "disagree" in str(found)
 
@@ -153,7 +155,7 @@ def test_a_set_in_two_pieces():
 
 
 def test_text_as_covariate_and_as_instrument():
-    rows = LinearModel(ONE).rows(300)
+    rows = RandomModel(ONE).rows(300)
     labels, dummies = {}, {}
     for name in "WZ":
         codes = np.digitize(rows[name], [-0.5, 0.5])
@@ -167,7 +169,7 @@ def test_text_as_covariate_and_as_instrument():
 
 
 def test_few_numbers_are_amounts_unless_declared():
-    rows = LinearModel(ONE).rows(300)
+    rows = RandomModel(ONE).rows(300)
     rows["W"] = np.digitize(rows["W"], [-0.5, 0.5])
     assert linear(ONE, rows).value == pytest.approx(two_stage(rows, "Z")[0])
     dummies = {"a": rows["W"] == 1, "b": rows["W"] == 2}
@@ -175,7 +177,7 @@ def test_few_numbers_are_amounts_unless_declared():
 
 
 def test_means():
-    rows = LinearModel(graph := "W -> Y; Z -> X -> Y; X <-> Y").rows(300)
+    rows = RandomModel(graph := "W -> Y; Z -> X -> Y; X <-> Y").rows(300)
     rows |= {"W": rows["W"] > 0, "X": np.round(rows["X"]).clip(-1, 1)}
     slope, own = linear(graph, rows).value, rows["W"]
     curve = linear(graph, rows, "E[Y | do(X)]")
@@ -186,7 +188,7 @@ def test_means():
 
 
 def test_blanks_units_and_bootstrap():
-    rows = LinearModel(ONE).rows(300)
+    rows = RandomModel(ONE).rows(300)
     found, gappy = linear(ONE, rows), rows | {"W": np.r_[np.nan, rows["W"][1:]]}
     with pytest.raises(dc.DocalcError, match="missing"):
         linear(ONE, gappy)
@@ -199,7 +201,7 @@ def test_blanks_units_and_bootstrap():
 
 
 def test_degenerate_data():
-    rows = LinearModel(ONE).rows(50)
+    rows = RandomModel(ONE).rows(50)
     with pytest.raises(dc.DocalcError, match="Z does not vary"):
         linear(ONE, rows | {"Z": 2 * rows["W"] + 1})
     assert linear(ONE, rows | {"Y": 2 * rows["X"]}).interval == pytest.approx((2, 2))
@@ -215,7 +217,7 @@ def test_one_treated_unit_gives_no_interval():
 
 
 def test_correlations_are_not_covariances():
-    frame = pd.DataFrame(LinearModel("X -> Y").rows(400))
+    frame = pd.DataFrame(RandomModel("X -> Y").rows(400))
     with pytest.raises(dc.DocalcError, match="standard_deviations"):
         dc.CovarianceMatrix(frame.corr(), 400)
     found = linear("X -> Y", dc.CovarianceMatrix(frame.corr(), 400, standard_deviations=frame.std()))
@@ -255,8 +257,34 @@ def test_what_a_matrix_lacks(options):
         linear("X -> Y", dc.CovarianceMatrix({"X": [2, 1], "Y": [1, 2]}, 100), **options)
 
 
+def test_every_coefficient(tmp_path):
+    model = RandomModel(graph := "Cost -> X -> Y -> X; Income -> Y; X <-> Y; Y -> T; Y <-> T; A -> B; A <-> B")
+    frame = pd.DataFrame(model.rows(300, exact=True))
+    found = dc.coefficients(graph, frame)
+    assert set(found.estimates) == set(found) - {("A", "B")}
+    for (tail, head), each in found.estimates.items():
+        assert each.value == pytest.approx(model.slopes[model.at[tail], model.at[head]])
+    assert found.estimates["Y", "T"].overidentification.df == 1
+    assert pickle.loads(pickle.dumps(found)).text() == found.text()
+    frame.cov().to_csv(path := tmp_path / "matrix.csv")
+    arguments = ["coefficients", "-g", graph, "-d", str(path), "--sample-size", "300", "-f", "json"]
+    edges = {
+        (each["from"], each["to"]): each for each in json.loads(CliRunner().invoke(main, arguments).output)["edges"]
+    }
+    assert edges["X", "Y"]["estimate"]["value"] == pytest.approx(found.estimates["X", "Y"].value)
+
+
+def test_an_edge_from_a_category_has_no_one_coefficient():
+    rows = RandomModel(ONE).rows(300) | {"W": np.resize(["a", "b", "c"], 300)}
+    found = dc.coefficients(ONE, rows)
+    assert set(found.estimates) == {("Z", "X"), ("X", "Y")}
+    assert "must hold numbers" in found.text()
+    with pytest.raises(dc.DocalcError, match="no column"):
+        dc.coefficients(ONE, {"A": [1, 2]})
+
+
 def test_a_repeated_divisor_counts_once():
-    rows = LinearModel(ONE).rows(400, exact=True)
+    rows = RandomModel(ONE).rows(400, exact=True)
     found = linear(ONE, rows, " ".join(["[Cov(Z, Y | W) / Cov(Z, X | W)]"] * 6))
     assert len(found.first_stage) == 1
     assert np.isfinite(found.interval).all()

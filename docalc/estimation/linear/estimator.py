@@ -15,10 +15,10 @@ from docalc.data.data import Data
 from docalc.data.labels import BLANK
 from docalc.data.opening import open_data
 from docalc.errors import DocalcError, listing
+from docalc.estimation.linear.efficient import efficient
 from docalc.estimation.linear.inference import Inferred, infer
 from docalc.estimation.linear.instrumented import only_regression
 from docalc.estimation.linear.moments import categories, moments_of
-from docalc.estimation.linear.spare import with_spare_instruments
 from docalc.estimation.options import Options
 from docalc.estimation.record import Fit
 from docalc.estimation.result import UNBOUNDED_RATIO, Estimate, Interval
@@ -34,6 +34,7 @@ from docalc.proof.proof import Proof
 from docalc.search.answer import Answer
 
 CELLS = 100
+_ROWS_PER_COLUMN = 10  # that a column needs, if the formula can do without it
 _DISAGREEMENT = 0.05
 
 
@@ -55,33 +56,36 @@ def is_linear(answer: Answer, data: Sequence[Data]) -> bool:
 
 
 def estimate_linear(answer: Answer, data: Sequence[Data], options: Options) -> Estimate:
-    """With all the instruments that the data can bear."""
+    """With all the instruments and covariates that the data can bear."""
     if options.asks_for_models:
         raise DocalcError("A formula in covariances takes no method, model, overlap or folds. Leave those out.")
     graph, table = answer.problem.graph, _study(answer.problem, answer.checked_formula(), data)
     if not isinstance(table.source, CovarianceMatrix):
         table = open_data(table, [], graph).data
-    names = sorted(answer.checked_formula().variables())
-    wider = with_spare_instruments(answer, partial(_complete, table, graph), lambda: categories(table, names, graph))
+    wider = efficient(answer, partial(_complete, table, graph), partial(categories, table, graph=graph))
     try:
         return _estimate(wider or answer, table, options)
     except DocalcError as error:
         if not wider:
             raise
         found = _estimate(answer, table, options)
-        return replace(found, notes=(*found.notes, f"The spare instruments are not used. {error}"))
+        return replace(found, notes=(*found.notes, f"Further instruments and covariates are not used. {error}"))
 
 
 def _complete(data: Data, graph: Graph, names: Sequence[str]) -> list[str]:
     """The columns that cost no row. An estimate does not need them, so none may stop it."""
     if isinstance(data.source, CovarianceMatrix):
-        return [name for name in names if name.casefold() in map(str.casefold, data.source.names)]
+        names = [name for name in names if name.casefold() in map(str.casefold, data.source.names)]
+        return names if data.source.sample_size >= _ROWS_PER_COLUMN * len(names) else []
     table = open_data(data, [], graph)
     if not (names := [*filter(table.source.has, names)]):
         return []
     table, coded = table.select(names, keep_blanks=True), categories(data, names, graph)
     with suppress(DocalcError):
         rows = table.rows([name for name in names if name not in coded], coded)
+        width = len(rows.numbers) + sum(len(states) - 1 for states in rows.states.values())
+        if table.total < _ROWS_PER_COLUMN * width:
+            return []
         full = [name for name, column in rows.numbers.items() if not np.isnan(column).any()]
         return full + [name for name, states in rows.states.items() if BLANK not in states]
     return []

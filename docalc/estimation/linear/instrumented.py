@@ -28,6 +28,10 @@ class Instrumented(NamedTuple):
     instruments: Sequence[str]
     covariates: Sequence[str]
 
+    def ratio_formula(self) -> Expr:
+        y, x, (z,), given = self
+        return Ratio(Covariance(z, y, given), Covariance(z, x, given))
+
     def two_stage_formula(self) -> Expr:
         y, x, instruments, given = self
         return Ratio(*(Difference(Covariance(x, v, given), Covariance(x, v, [*given, *instruments])) for v in (y, x)))
