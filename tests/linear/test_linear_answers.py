@@ -13,8 +13,8 @@ from linear_models import KINDS, Linear, random_graph
 
 import docalc as dc
 from docalc.cli import main
+from docalc.kernel.proof import Residual, Uncorrelated
 from docalc.kernel.terms import Coefficient
-from docalc.search.linear.designs import Design, designs
 
 ATE = "E[Y | do(X=1)] - E[Y | do(X=0)]"
 INSTRUMENT = "Z -> X -> Y; X <-> Y"
@@ -226,9 +226,9 @@ def test_a_determinant_has_one_value_everywhere():
     assert module["formula"](*values.values()) == pytest.approx(0.7)
 
 
-def test_designs():
-    found = designs(linear(ATE, f"{INSTRUMENT}; W -> {{Z Y}}; Z2 -> X; W -> Z2; N; Bad -> {{X Y}}").answer)
-    assert found == (Coefficient("X", "Y"), {Coefficient("X", "Y"): Design("Y", ("X",), ("Z",), ("W",), ("Z2",))})
+def test_a_step_names_its_instruments_and_covariates():
+    (grounds,) = linear(ATE, f"{INSTRUMENT}; W -> {{Z Y}}").proof.lines[-1].grounds
+    assert grounds == Uncorrelated(Residual("Y", (Coefficient("X", "Y"),)), (Residual("Z"),), ("W",))
 
 
 def test_the_table_of_coefficients():
