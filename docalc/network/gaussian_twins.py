@@ -18,6 +18,7 @@ from docalc.network.network import Network
 from docalc.numeric.conditioning import Equation, Regression
 from docalc.numeric.scalars import continuous_value
 from docalc.numeric.table import Array, require_cells, state_index
+from docalc.syntax.expressions import require_set_once
 from docalc.syntax.printer import printed, printed_event
 
 
@@ -46,6 +47,7 @@ def worlds_of(term: Term, graph: Admg, states: Mapping[str, Sequence[str]]) -> t
             value = repr(continuous_value(name, value) + 0.0)
         return Event(name, value, tuple(map(spelled, world)))
 
+    require_set_once(term)
     term = subscripted(term)
     outcome = [*map(spelled, term.outcome)]
     worlds = Worlds(graph, map(spelled, term.given), outcome)

@@ -29,6 +29,7 @@ from docalc.numeric.contract import Factor, contract, log_contract, multiply_exa
 from docalc.numeric.evaluate import Evaluation, state_numbers
 from docalc.numeric.inference import Factorisation
 from docalc.numeric.table import Array, Table, require_cells
+from docalc.syntax.expressions import require_set_once
 from docalc.syntax.printer import printed
 
 _PRIMES = 4_294_967_291, 4_294_967_279  # a product of two residues fits in 64 bits
@@ -78,6 +79,7 @@ class Twins:
             value = match_state(value, self._labels[name], name) if isinstance(value, str) else value
             return Event(name, value, tuple(map(spelled, world)))
 
+        require_set_once(joint)
         events, dag = [*map(spelled, subscripted(joint).outcome)], self.network.dag
         worlds = Worlds(self._causes, events)
         if confounded := worlds.nodes & self._confounded:

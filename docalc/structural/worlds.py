@@ -27,6 +27,7 @@ from docalc.structural.circuit import (
 )
 from docalc.structural.equations import Equations
 from docalc.structural.values import Value, label_of, parameter, spelled
+from docalc.syntax.expressions import require_set_once
 from docalc.syntax.printer import printed
 
 
@@ -109,6 +110,7 @@ class Mechanisms:
 
     def question(self, term: Term, ranges: Sequence[Indicator]) -> Question:
         """For a term whose only symbols are those that the ranges restrict."""
+        require_set_once(term)
         whole = subscripted(term)
         outcome, given = ([*map(self.canonical, events)] for events in (whole.outcome, whole.given))
         limited = [event for event in given if isinstance(event.value, Symbol)]

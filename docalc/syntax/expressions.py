@@ -23,6 +23,7 @@ from docalc.kernel.terms import (
     Term,
     Value,
 )
+from docalc.kernel.worlds import set_twice
 from docalc.syntax.drafts import Bracketed, Call, Draft, draft_of, has_open_values, open_value
 from docalc.syntax.printer import printed
 
@@ -201,6 +202,13 @@ def respelled(expression: Expr, match: Callable[[str], str]) -> Expr:
         return Value(symbol(node.symbol)) if isinstance(node, Value) else node
 
     return transform(expression, respell)
+
+
+def require_set_once(term: Term) -> None:
+    if name := set_twice(term):
+        raise DocalcError(
+            f"{name} is set twice in one subscript or do() of {printed(term)}. Give it one value in each world."
+        )
 
 
 def require_distinct(term: Term) -> None:

@@ -207,6 +207,7 @@ def test_hundreds_of_variables():
         ("X ~ Normal(0, 1); Y = log(X)", "E[Y]", "undefined"),
         ("X ~ Bernoulli(0.5); Y ~ Bernoulli(2*X)", "P(Y=1)", "undefined"),
         ("X ~ Normal(0, 1); Y = sin(a*X)", "E[Y]", "No equation defines a"),
+        ("X ~ Normal(0, 1); Y = X", "E[Y_{X=0, X=1}]", "set twice"),
         ("X ~ Normal(0, 1)", "P(X)", "continuous"),
         ("X ~ Normal(0, 1)", "P(X=high)", "not one of its values"),
         ("X ~ Categorical(a: 0.5, b: 0.5)", "E[X]", "no mean"),

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import docalc as dc
+from docalc.cli import main
 
 
 def random_network(seed):
@@ -77,3 +79,15 @@ def test_evidence_may_be_rare_but_not_impossible():
         dc.Network({"X": ([], [1, 0])}).sample(1, given={"X": 1})
     with pytest.raises(dc.DocalcError, match="no row"):
         dc.Network({"X": ([], [0.5, 0.5]), "Y": (["X"], [[0.5, 0.5], [np.nan] * 2])}).sample(1, given={"Y": 1})
+
+
+def test_the_commands_take_soft_evidence_and_conditions(tmp_path):
+    dc.Network({"X": ([], [0.5, 0.5]), "Y": (["X"], [[1, 0], [0.5, 0.5]])}).write(path := str(tmp_path / "net.bif"))
+    for option, value in ("--likelihood", "0.5"), ("--jeffrey", "0.75"):
+        arguments = ["query", "P(Y=1)", "-n", path, option, "Y=0", "0.25", option, "Y=1", "0.75"]
+        assert CliRunner().invoke(main, arguments).output == f"P(Y=1) = {value}\n"
+    assert CliRunner().invoke(main, ["sample", "2", "-n", path, "--given", "Y=1"]).output.split() == [
+        "X,Y",
+        "1,1",
+        "1,1",
+    ]

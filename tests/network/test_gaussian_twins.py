@@ -13,6 +13,8 @@ def test_one_unit_has_one_value():
     found = HOMEWORK.query("P(Y_{H=2} | X=0.5, H=1, Y=1.5)")
     assert (found.mean, found.variance) == (pytest.approx(1.9), 0) and found.names == ("Y_{H=2}",)
     assert float(HOMEWORK.query("E[Y_{H=1.0} | H=1, Y=1.5]")) == 1.5
+    with pytest.raises(dc.DocalcError, match="set twice"):
+        HOMEWORK.query("E[Y_{H=1, H=2}]")
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -27,7 +27,7 @@ from docalc.kernel.terms import (
     product,
     summed,
 )
-from docalc.kernel.worlds import Copy, Worlds, set_twice, subscripted
+from docalc.kernel.worlds import Copy, Worlds, subscripted
 from docalc.search.assumptions import stated
 from docalc.search.counterfactual.factors import factorised
 from docalc.search.counterfactual.obstacles import find_obstacle
@@ -37,6 +37,7 @@ from docalc.search.reasons import in_words
 from docalc.search.refusal import Refusal
 from docalc.search.simplify import simplified
 from docalc.search.worlds import possible_world
+from docalc.syntax.expressions import require_set_once
 from docalc.syntax.grammars import quote
 from docalc.syntax.printer import printed
 
@@ -170,10 +171,7 @@ class _Solver:
 
 def _check_query(term: Term) -> None:
     limits.require(term.size, TERM_SIZE, "variables in one counterfactual term")
-    if name := set_twice(term):
-        raise DocalcError(
-            f"{name} is set twice in one subscript or do() of {printed(term)}. Give it one value in each world."
-        )
+    require_set_once(term)
 
 
 def _can_occur(problem: Problem[Graph], events: Sequence[Event]) -> bool:
