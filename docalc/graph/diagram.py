@@ -80,7 +80,7 @@ class Diagram(MixedGraph):
         edges = {symbol: _pairs(given) + written[word] for (symbol, word), given in pairs}
         circles = partially_directed, nondirected, partially_undirected
         for (symbol, word), given in zip(dagitty.CIRCLES.items(), circles, strict=True):
-            if given or written.get(word):
+            if not isinstance(given, tuple) or given or word in written:  # arrays have no truth value
                 edges[symbol] = _pairs(given) + written.get(word, [])
         kind = _kind(kind, written["kind"], edges)
         marked = zip(dagitty.MARKS, (latent, exposure, outcome, adjusted, selected, static), strict=True)
