@@ -24,7 +24,7 @@ def require_occurring(query: Expr, formula: Expr, graph: Graph, table: Dataset, 
         names = {event.variable for event in given}
         if not names or any(names <= each for each in kept):
             continue
-        causes = graph.ancestors(names)
+        causes = {e.variable for e in term.do if not names.isdisjoint(graph.possible_descendants(e.variable))}
         given += [event for event in term.do if event.variable in causes and table.source.has(event.variable)]
         own = table.select([event.variable for event in given], keep_blanks=True)
         continuous = own.continuous(few_rows=False)

@@ -191,5 +191,7 @@ def test_estimates(discrete):
     assert found.value == pytest.approx(2, abs=0.2) and found.proof.graph == dc.Graph(VISIBLE)
     assert any("selection bias" in note for note in found.notes)
     assert "confounder" in found.sensitivity().text() and found.diagnostics().text()
+    idle = dc.estimate("E[X | do(Y=1), I=1]", "pag { I; Z @-> X -> Y }", data)
+    assert idle.value == pytest.approx(x.mean())
     with pytest.raises(dc.NotIdentifiable, match="allows the diagram"):
         dc.estimate("E[Y | do(X=1)]", "X @-@ Y", data)
