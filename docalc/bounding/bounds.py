@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from typing import Unpack
@@ -26,13 +27,14 @@ from docalc.estimation.options import Options
 from docalc.estimation.result import design_notes, na_label_notes
 from docalc.expr.places import open_symbols
 from docalc.expression import Expression, ExpressionLike
-from docalc.graph.graph import GraphLike, as_graph
+from docalc.graph.graph import Graph, GraphLike, as_graph
 from docalc.kernel.assumptions import Monotonicity
+from docalc.kernel.problem import Problem
 from docalc.kernel.terms import Event, Expectation, Expr, Term
 from docalc.numeric.evaluate import axis_name
 from docalc.numeric.table import Array, Table
 from docalc.search.answer import Answer
-from docalc.search.assumptions import Assume, ordered
+from docalc.search.assumptions import Assume, ordered, stated
 from docalc.search.solve import read_problem, solve
 
 ANSWER_CELLS = 1_000
@@ -86,25 +88,11 @@ def bound(answer: Answer, data: Sequence[Data], options: Options) -> Bounds:
         )
     if answer.status == "identified":
         try:
-            point = estimate_answer(answer, data, options)
+            return _point(answer, data, options)
         except DocalcError as error:
             # Bounds remain where the formula needs rows that the data lack. A fault in the input comes up again below.
             failure = error
             notes.append(f"The query has a formula, but these data give no estimate. {error}")
-        else:
-            method = "identified, so the bounds meet at the estimate"
-            return Bounds(
-                point.query,
-                point.value,
-                point.value,
-                True,
-                method,
-                point.rows,
-                point.dropped,
-                estimate=point,
-                interval=point.interval,
-                level=point.level,
-            )
     if (problem := answer.problem).assumptions.linear:
         raise failure or DocalcError(
             f'Bounds are for discrete models, not linear ones. Leave out "linear". With it, {answer.refusal}'
@@ -134,6 +122,9 @@ def bound(answer: Answer, data: Sequence[Data], options: Options) -> Bounds:
     if len(exact := {are_probabilities(sample) for sample in samples.samples}) > 1:
         raise DocalcError("The weights of one data set sum to 1, and another's are counts. Give counts for all.")
     projections.monotone = [_spelled(each, samples) for each in projections.monotone]
+    if projections.monotone and not failure:
+        with suppress(DocalcError):  # then the programs say what there is to say
+            return _point(solve(_with_states(problem, samples)), data, options)
     symbols = open_symbols(query)
     states = {axis_name(symbol): samples.states(symbol.variable) for symbol in symbols}
     shape = [len(each) for each in states.values()]
@@ -167,6 +158,23 @@ def bound(answer: Answer, data: Sequence[Data], options: Options) -> Bounds:
         interval=(shaped(intervals[:, 0], "low"), shaped(intervals[:, 1], "high")),
         level=options.level,
     )
+
+
+def _point(answer: Answer, data: Sequence[Data], options: Options) -> Bounds:
+    point, method = estimate_answer(answer, data, options), "identified, so the bounds meet at the estimate"
+    found = Bounds(point.query, point.value, point.value, True, method, point.rows, point.dropped)
+    return replace(found, estimate=point, interval=point.interval, level=point.level)
+
+
+def _with_states(problem: Problem[Graph], samples: Samples) -> Problem[Graph]:
+    """The problem with the data's states declared for the variables of its assumptions, which may give it a formula."""
+    names = Term(side for each in problem.assumptions.monotone for side in each[:2]).variables()
+    states = {name: samples.states(name) for name in sorted(filter(samples.has, names))}
+    graph, sources = (
+        problem.graph.replace(states={**states, **problem.graph.states}),
+        [*map(Expression, problem.sources)],
+    )
+    return read_problem(Expression(problem.query), graph, sources or None, assume=stated(problem.assumptions))
 
 
 def _spelled(assumption: Monotonicity, samples: Samples) -> Monotonicity:

@@ -13,6 +13,7 @@ from functools import cache
 import numpy as np
 
 from docalc.errors import DocalcError, listing
+from docalc.estimation.instruments import FirstStage
 from docalc.estimation.intervals import possible_range, quantile
 from docalc.estimation.options import Options
 from docalc.estimation.result import UNBOUNDED_RATIO, Estimate
@@ -34,7 +35,6 @@ from docalc.syntax.printer import printed
 Estimator = Callable[[Answer, Options], Estimate]
 
 FALSE_ALARMS = 0.01  # at most this often, sampling noise is taken for a contradiction
-WEAK = 10
 
 
 def estimate_restated(answer: Answer, opening: Opening, options: Options, estimator: Estimator) -> Estimate:
@@ -45,7 +45,8 @@ def estimate_restated(answer: Answer, opening: Opening, options: Options, estima
 
     @cache
     def estimated(part: Expr) -> Estimate:
-        return estimator(solve(replace(restated, query=part)), replace(options, bootstrap=0))
+        # The user's outcome model may name the outcome, which such a part lacks.
+        return estimator(solve(replace(restated, query=part)), replace(options, bootstrap=0, outcome_model=None))
 
     divisors = [part.children[1] for part in opening.restated.parts() if isinstance(part, Ratio)]
     divisors = [part for part in dict.fromkeys(divisors) if isinstance(part, Additive) and part.free <= query.free]
@@ -70,7 +71,18 @@ def estimate_restated(answer: Answer, opening: Opening, options: Options, estima
     possible = possible_range(query, lambda name: _numbers(problem.graph.states.get(name, ())))
     _require_possible([*((*share, (0, math.inf)) for share in shares), (printed(query), found, possible)], answer)
     found = _within(found, possible, [*map(estimated, divisors)])
-    return replace(found, notes=(*answer.premises, *found.notes))
+    stages = tuple(_strength(each, estimated(each)) for each in divisors)
+    return replace(found, notes=(*answer.premises, *found.notes), first_stage=stages)
+
+
+def _strength(divisor: Expr, found: Estimate) -> FirstStage:
+    """The square of the divisor's t statistic, in the cell where it is least."""
+    f, labels = min(((value / error) ** 2 if error else math.inf, labels) for labels, value, *_, error in found.cells())
+    return FirstStage(printed(divisor) + _at(found, labels), f, math.nan)
+
+
+def _at(found: Estimate, labels: Sequence[str]) -> str:
+    return f" at {listing(map('{}={}'.format, found.axes, labels))}" * bool(labels)
 
 
 def _shares(answer: Answer, opening: Opening, found: Estimate) -> Iterator[tuple[str, Expr]]:
@@ -108,7 +120,7 @@ def _require_possible(numbers: Sequence[tuple[str, Estimate, tuple[float, float]
         scale = reach / quantile(found.level)
         for labels, value, low, high, _ in found.cells():
             if value + scale * (high - value) < least - 1e-9 or value - scale * (value - low) > most + 1e-9:
-                where = f" at {listing(map('{}={}'.format, found.axes, labels))}" * bool(labels)
+                where = _at(found, labels)
                 raise DocalcError(
                     f"The data contradict the graph or the assumptions. They put {name} at {value:.3g}{where}, which "
                     f"it cannot be, even allowing for sampling error (p < {FALSE_ALARMS}). {' '.join(answer.premises)} "

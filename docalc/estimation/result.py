@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any, NamedTuple, Protocol
@@ -101,7 +101,7 @@ class Estimate(Cellwise):
         deciding: The undirected edges of a pattern on whose direction the value depends.
         evidence: What the estimator kept of the rows, for `influence`, `diagnostics` and `sensitivity`.
         proof: The checked proof of the formula, or None where the answer has several.
-        first_stage: In a linear model, the strength of the instruments, or of the formula's other divisors.
+        first_stage: In a linear model or among compliers, the strength of the instruments or of other divisors.
         overidentification: With spare instruments, the `statistic`, `df` and `p` of Hansen's test that they agree.
         confidence_set: For one number in a linear model, the pieces that `interval` spans.
 
@@ -151,15 +151,16 @@ class Estimate(Cellwise):
     def diagnostics(self) -> Diagnostics:
         """Overlap, balance, effective sample size and extreme weights, for each treatment that rows are weighted by.
 
-        For a linear model, they are the strength of the instruments and the test of spare ones.
+        Among compliers, they add the instrument's strength. In a linear model, they are that and a test of spare ones.
 
         >>> stones = "examples/kidney-stones.dagitty", "examples/kidney-stones.csv", "patients"
         >>> round(dc.estimate("P(success=yes | do(treatment=open))", *stones).diagnostics().balance[0].before, 2)
         -0.52
         """
-        if self.first_stage:
+        fits = self._evidence().fits if self.evidence or not self.first_stage else ()
+        if self.first_stage and not any(fit.arms for fit in fits):
             return Diagnostics(self.query, (), (), (), self.first_stage, self.overidentification)
-        return diagnose(self.query, self._evidence().fits)
+        return replace(diagnose(self.query, fits), first_stage=self.first_stage)
 
     def sensitivity(self, benchmarks: Names | None = None, null: float | None = None) -> Sensitivity:
         """How strong an omitted confounder must be to explain the effect away, beside the measured ones.

@@ -141,7 +141,7 @@ def test_the_command(tmp_path):
     for source, counts in zip(TRIAL, ([300, 200, 200, 300], [600, 400, 400, 600]), strict=True):
         pd.DataFrame(CELLS | {"n": counts}).to_csv(path := tmp_path / f"{counts[0]}.csv", index=False)
         typed += ["--source", source, "--data", str(path)]
-    assert "between 0.2000 and 0.2000" in CliRunner().invoke(main, typed).output
+    assert "= 0.2000" in CliRunner().invoke(main, typed).output
 
 
 def test_a_frequency_table_with_a_column_that_the_graph_omits():

@@ -141,8 +141,15 @@ def test_refusals_under_monotonicity():
             assert np.allclose(*(model.query(f"P(X | do(Z={z}))").values for z in (0, 1)))
     assert dc.identify("P(Y | do(X))", IV, assume=NO_HARM).status == "undecided"
     assert "declares the states" in dc.identify(LATE, "Z -> X -> Y; X <-> Y", assume=NO_DEFIERS).reason
+    assert "spell it one way" in dc.identify(LATE, IV, assume="X_{Z=True} >= X_{Z=False}").reason
     with pytest.raises(dc.DocalcError, match="impossible under"):
         dc.identify(LATE, IV, assume="X_{Z=1} <= X_{Z=0}")
+
+
+def test_an_instrument_that_is_idle_in_one_context():
+    graph = f'{IV}; A -> X; Z -> X [absent="A=1"]'
+    assert dc.identify(LATE, graph).status == "undecided"
+    assert dc.identify(LATE, graph, assume=NO_DEFIERS).identified
 
 
 def test_saved_evidence_states_what_it_used(tmp_path):
@@ -197,6 +204,13 @@ def test_a_weak_instrument_rules_out_nothing(bootstrap):
     assert dc.estimate(f"P(Y_{{X=1}}=1 | {COMPLIERS})", IV, rows, "n", assume=NO_DEFIERS).interval == (0, 1)
 
 
+def test_the_strength_of_the_instrument():
+    found = dc.estimate(LATE, IV, counts(500, 300, 80, 120, 200, 100, 250, 450), "n", assume=NO_DEFIERS)
+    checks = pickle.loads(pickle.dumps(found)).diagnostics()
+    assert checks.first_stage[0].f == pytest.approx(0.5**2 / ((0.2 * 0.8 + 0.7 * 0.3) / 1000), rel=0.01)
+    assert [each.arm for each in checks.arms] == ["Z=0", "Z=1"]
+
+
 def test_a_probability_stays_in_its_range():
     rows = {"X": [0, 0, 1, 1], "Y": [0, 1, 0, 1], "n": [50, 50, 52, 48]}
     found = dc.estimate(CAUSATION[2]("X", "Y"), 'X -> Y; Y [states="0,1"]', rows, "n", assume=NO_HARM)
@@ -214,6 +228,9 @@ def test_continuous_covariates_and_one_sided_noncompliance():
     for query, values in truths.items():
         found = dc.estimate(query, f"{IV}; C -> {{Z X Y}}", rows, assume=NO_DEFIERS)
         assert abs(found.value - values[complies].mean()) < 3 * found.standard_error < 0.5
+    models = {"outcome_model": ["Y ~ Z * C", "X ~ Z * C"], "treatment_model": "Z ~ C"}
+    found = dc.estimate(LATE, f"{IV}; C -> {{Z X Y}}", rows, assume=NO_DEFIERS, **models)
+    assert abs(found.value - truths[LATE][complies].mean()) < 3 * found.standard_error
 
 
 def test_the_prover_of_equalities_takes_monotonicity():

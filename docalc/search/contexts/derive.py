@@ -1,9 +1,10 @@
 """One term in a graph with labels: a formula, a certificate that holds under the labels, or neither."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
-from docalc.errors import listing
+from docalc.errors import DocalcError, listing
 from docalc.graph.contexts import named
 from docalc.graph.graph import Graph
 from docalc.kernel.problem import Problem
@@ -49,7 +50,9 @@ def under_labels(
     labels = {edge: label for edge, label in graph.absent.items() if edge[1] in above}
     if not labels:
         return refusal
-    bare = derive(replace(problem, graph=unlabelled(graph)), term)
+    bare = None
+    with suppress(DocalcError):  # evidence that is impossible without those edges may be possible with them
+        bare = derive(replace(problem, graph=unlabelled(graph)), term)
     # Steps that restate the term may rest on the edges that are gone.
     if isinstance(bare, Refusal) and bare.certificate and not bare.restated:
         return bare
