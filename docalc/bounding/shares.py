@@ -142,8 +142,8 @@ class Constraints:
             pairs = [(*condition, (response, state)) for state in range(sizes[response[0]])]
             costs, seen = np.array([objective.get(key, 0.0) for key in pairs]), np.zeros(len(pairs))
             if pairs[0] in self._numbers:
-                seen = ratios[best := [self._numbers[key] for key in pairs]]
-                slopes[best] += costs
+                seen = ratios[own := [self._numbers[key] for key in pairs]]
+                slopes[own] += costs
             else:
                 seen[costs.argmin()] = ratios[self._numbers[condition]]
                 slopes[self._numbers[condition]] += costs.min()

@@ -2,6 +2,7 @@
 
 import pickle
 import random
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from structural import Structural
 
 import docalc as dc
 from docalc.cli import main
+from docalc.search.assumptions import read_assumptions, stated
 from docalc.search.remedies import Remedy, remedies
 from docalc.search.solve import read_problem
 from docalc.search.states import prove_equal_by_states
@@ -131,6 +133,18 @@ def test_labels_need_an_order():
 def test_assumptions_that_say_nothing_or_too_much(assume, words):
     with pytest.raises(dc.DocalcError, match=words):
         dc.identify("P(Y)", f"{IV}; U -> X; U [latent]", assume=assume)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(
+        st.sampled_from([NO_HARM, "Y", "_{", "X=1", "}", ">=", "<", " where ", " a ", "b", '"', ",", "|", "]", "-"])
+    )
+)
+def test_any_text_is_an_assumption_or_a_clear_error(pieces):
+    with suppress(dc.DocalcError):
+        found = read_assumptions("".join(pieces), graph := dc.Graph(IV))
+        assert read_assumptions(stated(found), graph) == found
 
 
 def test_refusals_under_monotonicity():

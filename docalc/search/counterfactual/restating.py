@@ -105,8 +105,8 @@ def standing(problem: Problem[Graph], refusal: Refusal, derive: Derive) -> Refus
     if open_ended := sorted({each.variable for each in monotone} & refusal.term.variables() - {*problem.graph.states}):
         name = quote(open_ended[0])
         reason += f' Monotonicity says most once the graph declares the states, as in {name} [states="0,1"].'
-    for name, one, other in twin_labels([*refusal.term.events, *(side for each in monotone for side in each[:2])])[:1]:
-        reason += f" If {one!r} and {other!r} are one state of {quote(name)}, spell it one way."
+    for name, one, twin in twin_labels([*refusal.term.events, *(side for each in monotone for side in each[:2])])[:1]:
+        reason += f" If {one!r} and {twin!r} are one state of {quote(name)}, spell it one way."
     return Refusal(refusal.term, gave_up=reason)
 
 
