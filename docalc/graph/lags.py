@@ -147,7 +147,7 @@ def _refuse_clashes(copies: Mapping[str, list[str]]) -> None:
 
 
 def _in_time_order(
-    copies: Mapping[str, list[str]], static: Collection[str], directed: Iterable[Edge]
+    copies: Mapping[str, list[str]], static: Collection[str], directed: Sequence[Edge]
 ) -> dict[str, tuple[float, float]]:
     """A row for each variable and a column for each time, in which effects stand a little to the right of causes."""
     rows = [name for name in copies if name not in static]
@@ -161,4 +161,8 @@ def _in_time_order(
         for row, name in enumerate(rows)
         for time, copy in enumerate(copies[name])
     }
-    return {name: (-width / 2, -2.0 * row) for row, name in enumerate(sorted(static), 1)} | places
+    # A static node stands before the first time, above the rows or below them, whichever is nearer to its effects.
+    lower = set(rows[(len(rows) + 1) // 2 :])
+    below = {tail for tail, head in directed if tail in static and head in lower}
+    places |= {name: (-1.0, -2.0 * row) for row, name in enumerate(sorted(set(static) - below), 1)}
+    return places | {name: (-1.0, 2.0 * row) for row, name in enumerate(sorted(below), len(rows))}

@@ -22,7 +22,7 @@ _LEGEND = {
     "outcome": "double: outcome",
     "adjusted": "boxed: adjusted",
     "selected": "double box: selected",
-    "absent": "unless: the contexts in which an edge is absent",
+    "absent": "on an edge: the contexts in which it is absent",
 }
 
 

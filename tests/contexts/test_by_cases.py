@@ -144,8 +144,9 @@ def test_each_case_shows_its_graph():
     result = dc.identify("P(Y | do(X))", SWITCH)
     assert "where A=0 removes L -> X" in result.text()
     assert result.latex().count(r"\begin{picture}") == result.markdown().count("The graph in the context") == 2
-    pictures = [picture for picture in result.html().split("<svg") if 'fill="#d9534f">unless' in picture]
-    assert len(pictures) == 2
+    # Rule 2 cuts the edges out of X, so only the context cuts L -> X. Likewise for rule 3 and X -> Y.
+    cut = [[label for label in ("A=0", "A=1") if f'"#d9534f">{label}<' in each] for each in result.html().split("<svg")]
+    assert cut[2:] == [["A=0", "A=1"], ["A=0"], ["A=0", "A=1"], ["A=0"]]
 
 
 def test_labels_and_linearity_exclude_each_other():

@@ -83,7 +83,7 @@ def test_a_change_keeps_the_contexts_that_still_hold():
 
 def test_a_label_is_drawn_as_text():
     picture = dc.Graph(directed=[("A", "Y"), ("U", "Y")], absent={("U", "Y"): [{"A": "<b>"}]}).svg()
-    assert "unless A=&quot;&lt;b&gt;&quot;" in picture
+    assert ">A=&quot;&lt;b&gt;&quot;" in picture
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)

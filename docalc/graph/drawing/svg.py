@@ -44,6 +44,9 @@ class Drawing:
         self.graph = graph
         self._labels = {name: _label(name) for name in graph.nodes}
         self.boxes, lanes = place(graph, {name: _shape(lines) for name, lines in self._labels.items()}, room)
+        if graph.absent:  # longer edges have room for their labels
+            self.boxes = {name: box._replace(centre=box.centre * 1.3) for name, box in self.boxes.items()}
+            lanes = {edge: [point * 1.3 for point in lane] for edge, lane in lanes.items()}
         router = Router(self.boxes, lanes)
         opposed = {(b, "->", a) for a, b in graph.directed}
         self.curves = {link: router.route(link[0], link[2], link[1] == "<->", link in opposed) for link in links}
@@ -79,7 +82,7 @@ class Drawing:
             cut |= a in out_of and edge == "->" and (a, b) not in invisible
             cut = cut or (edge == "->" and (a, b) in absent)
             edges.append(_edge(edge, self.curves[link], boxes[a], boxes[b], cut, link in bold))
-        edges += [_note(*note, edge in absent) for edge, note in self._notes.items()]
+        edges += [_note(*note, (a, b) in absent or b in into or a in out_of) for (a, b), note in self._notes.items()]
         nodes = [self._node(name, boxes[name], name in boxed, fills.get(name)) for name in self.graph.nodes]
         width, height = round(self.size.real), round(self.size.imag)
         return "\n".join(
@@ -95,17 +98,14 @@ class Drawing:
         )
 
     def _edge_notes(self) -> Iterator[tuple[Edge, tuple[str, Box]]]:
-        """Each label, at the place beside its edge that is farthest from the nodes and from the other labels."""
+        """Each label on its edge, clear of the nodes and of the other labels where it can be."""
         taken = Grid(self.boxes.values())
         for (tail, head), label in self.graph.absent.items():
-            text = f"unless {printable(label_text(label))}"
-            size = Box(0j, text_width(_cut_short(text)) * _NOTE_FONT + 4, _NOTE_FONT + 3, 3)
+            text = printable(label_text(label))
+            size = Box(0j, text_width(_cut_short(text)) * _NOTE_FONT + 8, _NOTE_FONT + 5, 4)
             curve = self.curves[tail, "->", head]
-            spots = [piece.at(t) for piece in curve[len(curve) // 2 :][:1] for t in (0.5, 0.4, 0.6, 0.3, 0.7)]
-            sides = [-11j, 11j, size.width / 2 + 7, -size.width / 2 - 7]
-            boxes = [size._replace(centre=spot + side) for spot in spots for side in sides]
-            clear = [box for box in boxes if min([box.distance(spot) for spot in spots]) > 0] + boxes
-            taken.add(box := next((box for box in clear if taken.has_room(box, 1)), clear[0]))
+            boxes = [size._replace(centre=curve[len(curve) // 2].at(t)) for t in (0.5, 0.4, 0.6, 0.3, 0.7)]
+            taken.add(box := next((box for box in boxes if taken.has_room(box, 1)), boxes[0]))
             yield (tail, head), (text, box)
 
     def _names(self, names: Names) -> set[str]:
@@ -166,11 +166,13 @@ def _cut_short(text: str) -> str:
     return text if len(text) < 32 else f"{text[:30]}…"
 
 
-def _note(text: str, box: Box, holds: bool) -> str:
+def _note(text: str, box: Box, cut: bool) -> str:
+    """The label of an edge that is cut stands in the place of its cross, and so has its colour."""
+    frame = _outline(box, 0, f'fill="{_PAPER}" stroke="{_CUT if cut else _LINE}" stroke-width="0.8"')
     return (
-        f'<g class="dc-label"><title>{escape(text)}</title><text x="{box.centre.real:.1f}" '
+        f'<g class="dc-label"><title>absent if {escape(text)}</title>{frame}<text x="{box.centre.real:.1f}" '
         f'y="{box.centre.imag + _NOTE_FONT * 0.35:.1f}" font-size="{_NOTE_FONT}" stroke="none" '
-        f'fill="{_CUT if holds else _LINE}">{escape(_cut_short(text))}</text></g>'
+        f'fill="{_CUT if cut else _INK}">{escape(_cut_short(text))}</text></g>'
     )
 
 
