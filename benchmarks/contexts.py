@@ -21,7 +21,7 @@ import docalc as dc
 
 
 def labelled(rng, names, directed, confounded, count):
-    """A latent for each confounded pair, and labels near the latents, mostly in pairs with a variable at both states."""
+    """A latent for each confounded pair, and labels near them, mostly in pairs with a variable at both states."""
     latent = [f"U{number}" for number in range(len(confounded))]
     edges = [*directed, *((u, end) for u, pair in zip(latent, confounded, strict=True) for end in pair)]
     ends = {end for pair in confounded[:3] for end in pair}
@@ -103,9 +103,8 @@ def main(count=200, seconds=5):
     for size, labels in (50, 5), (50, 12), (500, 5):
         results = [timed(*each) for each in turning_on_labels(lambda s=size, n=labels: large(rng, s, n), 20)]
         found, times = zip(*results, strict=True)
-        print(
-            f"| {size} | {labels} | {sum(found)} of 20 | {duration(statistics.median(times))} | {duration(max(times))} |"
-        )
+        median, slowest = duration(statistics.median(times)), duration(max(times))
+        print(f"| {size} | {labels} | {sum(found)} of 20 | {median} | {slowest} |")
 
 
 if __name__ == "__main__":

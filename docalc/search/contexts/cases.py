@@ -32,7 +32,7 @@ from docalc.search.rewrites import Rewrite
 from docalc.search.strategies import best_plan
 from docalc.search.terms import canonical
 
-MOVES = 20_000
+MOVES, MOVES_PER_NODE = 3_000, 20
 
 Steps = Sequence[tuple[str, Expr]]  # each rule, with what the whole term has become
 
@@ -121,13 +121,20 @@ class Search:
         self._states = graphs.graph.states
         self._least = graphs.lacking(tuple(graphs.labels))
         self._solved: dict[Term, Derivation | None] = {}
-        self._moves = 0
+        self._open: dict[Term, bool] = {}  # the terms that are being solved, and whether each was met again
+        self._moves, self._most = 0, MOVES + MOVES_PER_NODE * graphs.nodes.bit_count()
 
     def solve(self, term: Term) -> Attempt:
-        """A term that is met again on the way to its own formula has none."""
+        """A term that is met on the way to its own formula has none yet, so what failed for that is tried again."""
+        if term in self._open:
+            self._open[term] = True
+            return None
         if term not in self._solved:
-            self._solved[term] = None
-            self._solved[term] = yield self._solve(term)
+            self._open[term] = False
+            found = yield self._solve(term)
+            if self._open.pop(term) and found:
+                self._solved = {each: derivation for each, derivation in self._solved.items() if derivation}
+            self._solved[term] = found
         return self._solved[term]
 
     def _solve(self, term: Term) -> Attempt:
@@ -150,8 +157,8 @@ class Search:
 
     def _spend(self, moves: int = 1) -> None:
         self._moves += moves
-        if self._moves > MOVES:
-            raise OutOfMoves
+        if self._moves > self._most:
+            raise OutOfMoves(f"{self._most:,}")
 
     def _form(self, graph: Admg, term: Term) -> Effect:
         return canonical(graph, effect_of(self._whole, term))
@@ -194,7 +201,7 @@ class Search:
         """The term as a conditional of Q[T], for the first such set T of Tian's function Identify."""
         graphs, (y, x, w) = self._graphs, effect_of(self._whole, term)
         form = self._form(graph := graphs.of(term), term)
-        is_factor = y.bit_count() == 1 and relevant(graph, form) == y | form.w
+        is_factor = _is_factor(graph, form)
         for t in identify_sets(graph, graph.district(y, y | form.w), graph.nodes) if is_factor else [graph.nodes]:
             shape = Effect(y, (graph.parents_of(t) | x | w) & ~t, (x | w) & t)
             if not (y | form.w) & ~t and canonical(graph, shape) == form:
@@ -261,7 +268,7 @@ class Search:
     def _factorised(self, term: Term) -> Attempt:
         graph = self._graphs.at(_states(term))
         effect = effect_of(self._whole, term)
-        return self._total(term, relevant(graph, effect) & ~effect.w)
+        return self._total(term, relevant(graph, self._form(graph, term)) & ~effect.w)
 
     def _total(self, term: Term, nodes: Nodes) -> Attempt:
         """The sum over the nodes by the chain rule. Neighbours whose joint is observed stay together."""
@@ -300,7 +307,12 @@ class Search:
         graph = graphs.at(context)
         causes = relevant(graph, effect)
         near = causes | graph.district(causes)
-        names = dict.fromkeys(name for name, _ in graphs.conditions(near, context) if name in self._states)
+        tails = self._whole.nodes
+        if self._piecewise and not _is_factor(graph, self._form(graph, term)):
+            # Its factors have been split on their own. What is left is to cut a confounded one off from the outcome.
+            optional = causes & ~relevant(self._least, effect)
+            tails = self._whole.descendants(optional & graph.district(effect.x | effect.w))
+        names = dict.fromkeys(name for name, _ in graphs.conditions(near, context, tails) if name in self._states)
 
         def is_open(name: str) -> bool:
             if name in values:
@@ -325,7 +337,7 @@ class Search:
     def _divided(self, term: Term) -> Attempt:
         """A condition that comes after an outcome or its causes is better taken as an outcome too."""
         y, _, w = effect = effect_of(self._whole, term)
-        is_factor = w < y and y.bit_count() == 1 and relevant(self._graphs.of(term), effect) == y | w
+        is_factor = w < y and _is_factor(self._graphs.of(term), effect)
         return (yield from self._then(term, self._quotient(term))) if w and not is_factor else None
 
     def _latent(self, term: Term) -> Attempt:
@@ -339,6 +351,11 @@ class Search:
             if (steps := by_latent_cases(self._graphs, term, other)) and (found := (yield self.solve(other))):
                 return Restated(steps, other, found)
         return None
+
+
+def _is_factor(graph: Admg, term: Effect) -> bool:
+    """Whether the term is about one variable, and names all its causes."""
+    return term.y.bit_count() == 1 and relevant(graph, term) == term.y | term.w
 
 
 def _states(term: Term) -> dict[str, str]:

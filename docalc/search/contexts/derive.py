@@ -10,7 +10,7 @@ from docalc.graph.graph import Graph
 from docalc.kernel.problem import Problem
 from docalc.kernel.recursion import run
 from docalc.kernel.terms import Addition, Term
-from docalc.search.contexts.cases import MOVES, OutOfMoves, Search
+from docalc.search.contexts.cases import OutOfMoves, Search
 from docalc.search.contexts.graphs import ContextGraphs
 from docalc.search.contexts.tidy import tidied
 from docalc.search.draft import Derivation
@@ -19,7 +19,7 @@ from docalc.search.refusal import Refusal
 from docalc.search.simplify import simplified
 from docalc.syntax.grammars import quote
 
-_FEW = 3  # variables in labels: with more, cases of the whole formula would multiply
+_FEW = 2  # variables in labels: with more, cases of the whole formula would multiply
 
 
 def derive_in_contexts(problem: Problem[Graph], term: Term) -> Derivation | Refusal:
@@ -36,8 +36,10 @@ def derive_in_contexts(problem: Problem[Graph], term: Term) -> Derivation | Refu
                 # The simplifier's steps would have the kernel multiply the cases out.
                 is_split = any(isinstance(part, Addition) for part in cases.formula.parts())
                 return cases if is_split else simplified(cases, graphs.plain, lambda term: not term.do)
-    except OutOfMoves:
-        return Refusal(term, gave_up=f"The search through the contexts was cut short after {MOVES:,} moves.")
+    except OutOfMoves as error:
+        found = derive_observed(problem, term)
+        words = f"The search through the contexts was cut short after {error} moves."
+        return Refusal(term, gave_up=words) if isinstance(found, Refusal) else found
     return derive_observed(problem, term)
 
 

@@ -54,13 +54,12 @@ class ContextGraphs:
         """The variables of the term's context."""
         return self.whole.mask(context_of(term)) & self.variables
 
-    def conditions(self, nodes: Nodes, context: Mapping[str, str] = {}) -> list[tuple[str, str]]:
-        """The conditions that may yet remove an edge into one of the nodes, or into a hidden cause of theirs."""
-        heads, absent = self.whole.ancestors(nodes, self.whole.nodes & ~self.nodes), absent_edges(self.graph, context)
-        labels = [
-            label for edge, label in self.labels.items() if edge not in absent and self.whole.mask(edge[1:]) & heads
-        ]
-        return sorted({pair for label in labels for each in label for pair in each if pair[0] not in context})
+    def conditions(self, nodes: Nodes, context: Mapping[str, str] = {}, tails: Nodes = -1) -> list[tuple[str, str]]:
+        """The conditions that may yet remove an edge from the `tails` into the nodes, or into their hidden causes."""
+        whole, absent = self.whole, absent_edges(self.graph, context)
+        heads = whole.ancestors(nodes, whole.nodes & ~self.nodes)
+        edges = [(a, b) for a, b in self.labels.keys() - absent if whole.mask([a]) & tails and whole.mask([b]) & heads]
+        return sorted({pair for edge in edges for each in self.labels[edge] for pair in each if pair[0] not in context})
 
     def shaped(self, term: Term, form: Effect, added: Iterable[Event] = ()) -> Term:
         """A term of the shape, with the values that its variables have in the term. Treatments stand first."""
