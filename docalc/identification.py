@@ -98,6 +98,10 @@ class Identification(Result):
 
     def require(self) -> Expression:
         """The checked formula. Raises NotIdentifiable or Undecided if there is none."""
+        if not self.identified:
+            from docalc.search.sufficient import require
+
+            require(self.answer)
         self.answer.checked_formula()
         assert self.formula
         return self.formula

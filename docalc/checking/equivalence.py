@@ -8,27 +8,32 @@ from itertools import islice, product
 from typing import TYPE_CHECKING, Literal
 
 from docalc.checking.brackets import bracketed, notes_on_reach
-from docalc.checking.proving import prove
+from docalc.checking.proving import proof_of, prove
 from docalc.errors import DocalcError, ProofError, counted, listing
 from docalc.expr.places import term_places
 from docalc.expression import Expression, ExpressionLike, resolve
 from docalc.graph.graph import Graph, GraphLike, as_graph
 from docalc.graph.paths import Path
+from docalc.kernel.assumptions import Assumptions
 from docalc.kernel.contexts import check_rule_in_context
 from docalc.kernel.do_calculus import RULES
-from docalc.kernel.proof import Step
+from docalc.kernel.linear import LINEAR_RULES
+from docalc.kernel.proof import Chain, Step
 from docalc.kernel.terms import Event, Expr, Term
 from docalc.proof.proof import Proof
 from docalc.render.document import Block, Document, Equation, Facts, Figure, Grid, Heading, Items, Paragraph
 from docalc.render.result import Result
+from docalc.search.assumptions import Assume, premises, read_assumptions, stated, used
 from docalc.search.equality import LARGEST
 from docalc.search.rejections import explained
+from docalc.search.solve import problem_on
 from docalc.search.terms import term_route
 from docalc.syntax.expressions import require_distinct
 from docalc.syntax.grammars import quote
 from docalc.syntax.printer import printed
 
 if TYPE_CHECKING:
+    from docalc.network.linear import LinearModel
     from docalc.network.network import Network
     from docalc.structural.model import StructuralModel
 
@@ -44,7 +49,7 @@ class Equivalence(Result):
         reason: Why, in words.
         sides, graph: What was compared, and in which graph.
         proof: The steps from the first side to the second, or None.
-        model: A network in which the two differ, or a structural model where no tables settle a side; or None.
+        model: A network in which the two differ, or a structural or a linear model where that takes one; or None.
         path: The open path, where the two differ by one misapplied rule.
 
     >>> bool(equivalent("P(Y | do(X))", "P(Y | X)", "X -> Y"))
@@ -56,7 +61,7 @@ class Equivalence(Result):
     sides: tuple[Expression, Expression]
     graph: Graph
     proof: Proof | None = None
-    model: "Network | StructuralModel | None" = None
+    model: "Network | StructuralModel | LinearModel | None" = None
     path: Path | None = None
 
     def __bool__(self) -> bool:
@@ -79,45 +84,55 @@ class Equivalence(Result):
         return {**verdict, "read_as": read, "path": self.path, "evidence": self.proof and self.proof._data()}
 
 
-def equivalent(one: ExpressionLike, other: ExpressionLike, graph: GraphLike) -> Equivalence:
+def equivalent(one: ExpressionLike, other: ExpressionLike, graph: GraphLike, *, assume: Assume = None) -> Equivalence:
     """Whether the two have the same value in every positive model, at every value of each free symbol.
 
     Args:
         one, other: The two expressions. They may name latent variables.
         graph: A Graph, its text or its file.
+        assume: One assumption or several, as for `identify`. Only the models that obey them count.
 
     >>> equivalent("P(y|do(x))", "Σ_z P(y|x,z) P(z)", "Z -> X -> Y; Z -> Y").status
     'equivalent'
     >>> equivalent("P(y|do(x))", "P(y|x)", "Z -> X -> Y; Z -> Y").status
     'different'
     """
-    graph = as_graph(graph)
+    graph = as_graph(graph, cyclic=True)
     # A verdict shows how far each sum was read to reach, and offers other brackets, so there is no need to ask.
     left, right = (read_side(resolve(side, graph, ask_for_brackets=False)) for side in (one, other))
-    return compare(left, right, graph)
+    return compare(left, right, graph, read_assumptions(assume, graph))
 
 
 def compare(
-    one: Expr, other: Expr, graph: Graph, names: tuple[str, str] = ("the left side", "the right side")
+    one: Expr,
+    other: Expr,
+    graph: Graph,
+    assumptions: Assumptions,
+    names: tuple[str, str] = ("the left side", "the right side"),
 ) -> Equivalence:
     """The verdict, whose reason calls the two sides by these names."""
     sides = Expression(one), Expression(other)
-    refutation, doubt, proof = None, "", prove(graph, one, other)
+    for side in one, other:
+        problem_on(graph, side, assume=stated(assumptions))  # a cycle or a coefficient needs a linear model
+    if assumptions.linear:
+        return _compare_linear(one, other, graph, assumptions)
+    refutation, doubt, proof = None, "", prove(graph, one, other, assumptions=assumptions)
     if not proof:
         from docalc.checking.refutation import TRIES, refute
 
         try:
-            refutation, doubt = refute(graph, one, other), f"they agree in {TRIES} random models"
+            refutation, doubt = refute(graph, one, other, assumptions.monotone), f"they agree in {TRIES} random models"
         except DocalcError as error:
             doubt = f"no model could be tried ({str(error).rstrip('.')})"
-        proof = None if refutation else prove(graph, one, other, by_states=True)
+        proof = None if refutation else prove(graph, one, other, True, assumptions)
     if proof:
-        return Equivalence("equivalent", f"proved in {counted(len(proof.lines), 'checked step')}.", sides, graph, proof)
+        return _equivalence(proof, sides)
     fault = _misapplied_rule(graph, one, other)
     if refutation is None:
         reason = f"{doubt}, and no proof was found." + (f" Here {fault}" if fault else "")
         return Equivalence("undecided", reason, sides, graph)
-    numbers = f"the two sides differ in a model of the graph: {refutation}."
+    obeys = " that obeys the assumptions" * bool(assumptions)
+    numbers = f"the two sides differ in a model of the graph{obeys}: {refutation}."
     notes = [f"{fault} So {numbers}" if fault else numbers]
     if refutation.too_few:
         notes.append(_note_on_states(graph, one, other, refutation.too_few))
@@ -130,6 +145,32 @@ def compare(
         model=refutation.equations or refutation.model,
         path=fault.path if fault else None,
     )
+
+
+def _equivalence(proof: Proof, sides: tuple[Expression, Expression]) -> Equivalence:
+    assumed = premises(used(proof.answer.problem, proof.lines)[0])
+    assumed += ["It holds in linear models."] * any(line.rule in LINEAR_RULES for line in proof.lines)
+    reason = " ".join([f"proved in {counted(len(proof.lines), 'checked step')}.", *assumed])
+    return Equivalence("equivalent", reason, sides, proof.graph, proof)
+
+
+def _compare_linear(one: Expr, other: Expr, graph: Graph, assumptions: Assumptions) -> Equivalence:
+    """A proof that needs no linearity comes first, since it says more."""
+    from docalc.checking.linear_equality import equal_when_linear, linear_refutation
+
+    sides, proof = (Expression(one), Expression(other)), None
+    if not (graph.cycle or any(side.slopes() or side.covariances() for side in (one, other))):
+        proof = prove(graph, one, other, False, assumptions) or prove(graph, one, other, True, assumptions)
+    if not proof and equal_when_linear(graph, one, other):
+        steps = () if one == other else (Chain(one, (Step("linearity", (), other),)),)
+        proof = proof_of(graph, one, steps, assumptions)
+    if proof:
+        return _equivalence(proof, sides)
+    # A random linear model need not obey monotonicity or labels.
+    if not (assumptions.monotone or graph.absent) and (found := linear_refutation(graph, one, other)):
+        reason = f"the two sides differ in a linear model of the graph: {found[1]}."
+        return Equivalence("different", reason, sides, graph, model=found[0])
+    return Equivalence("undecided", "no proof was found, and no linear model in which they differ.", sides, graph)
 
 
 def _equal(graph: Graph, model: "Network", one: Expr, other: Expr) -> bool:
@@ -157,10 +198,15 @@ def _note_on_states(graph: Graph, one: Expr, other: Expr, too_few: Mapping[str, 
     return note
 
 
-def _described(model: "Network | StructuralModel", named: set[str]) -> list[Block]:
+def _described(model: "Network | StructuralModel | LinearModel", named: set[str]) -> list[Block]:
     """The part of the model that bears on these variables, if it is small."""
+    from docalc.network.linear import LinearModel
     from docalc.network.network import Network
 
+    if isinstance(model, LinearModel):
+        return (
+            [*model.document().blocks[:1]] if len(model.graph.nodes) + len(model.graph.directed) <= _MOST_ROWS else []
+        )
     if isinstance(model, Network):
         rows = [*islice(_rows(model, named), _MOST_ROWS + 1)]
         return [Grid(["In that model", "value"], rows, 1)] if 0 < len(rows) <= _MOST_ROWS else []

@@ -43,7 +43,7 @@ def linear_models(answer: Answer) -> Pair:
             f"A counterexample is built for a query that is not identifiable, and this is {answer.status}."
         )
     limits.require(len(graph.nodes), MOST_NODES, "nodes for a counterexample to a linear model")
-    query, found = _with_numbers(compared(answer.problem.query)), []
+    query, found = with_numbers(compared(answer.problem.query)), []
     for models in _pairs(graph, certificate):
         with suppress(DocalcError):  # a division by 0
             gap = abs(float(models[0]._table(query)) - float(models[1]._table(query)))
@@ -59,7 +59,7 @@ def _networks(models: Pair) -> list[GaussianNetwork | None]:
     return [model._network(latent_names(model.graph.nodes)) for model in models]
 
 
-def _with_numbers(query: Expr) -> Expr:
+def with_numbers(query: Expr) -> Expr:
     """Each symbol, and each label that is a word, gets a number of its own."""
     numbers, chosen = map(str, count(1)), dict[object, str]()
     query = substitute(query, {symbol: next(numbers) for symbol in sorted(query.free)})
@@ -82,7 +82,7 @@ def _pairs(graph: Graph, certificate: Continuum | SecondSolution) -> Iterator[Pa
     parts = sum(1 for formula in formulas for _ in formula.parts())
     for _ in range(max(_DRAWS, parts and _PARTS // parts)):
         with suppress(np.linalg.LinAlgError, DocalcError):
-            search = _Search(one := _drawn(graph, rng), edges)
+            search = _Search(one := random_linear_model(graph, rng), edges)
             other = search.polished(search.second(formulas) if formulas else search.moved(rng))
             if abs(one.covariances - other.covariances).max() < 1e-11 * abs(one.covariances).max():
                 np.linalg.cholesky(other.errors)
@@ -94,7 +94,7 @@ def _places(graph: Graph, edges: Iterable[Sequence[str]]) -> tuple[list[int], li
     return [tail for tail, _ in pairs], [head for _, head in pairs]
 
 
-def _drawn(graph: Graph, rng: np.random.Generator) -> LinearModel:
+def random_linear_model(graph: Graph, rng: np.random.Generator) -> LinearModel:
     """With round numbers, and with loops that settle down."""
     slopes, errors = np.zeros((2, len(graph.nodes), len(graph.nodes)))
     for matrix, edges, (low, high) in (slopes, graph.directed, (0.4, 1)), (errors, graph.bidirected, (0.2, 0.6)):

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from docalc.checking.monotone_models import made_monotone
 from docalc.checking.states import fewest_states, latent_names, more_states
 from docalc.errors import DocalcError, NotIdentifiable, Undecided
 from docalc.expression import Expression
 from docalc.graph import contexts
 from docalc.graph.graph import Graph
 from docalc.kernel.axioms import positive
-from docalc.kernel.terms import Difference, Expr
+from docalc.kernel.monotonicity import Monotone, restricted, without_effects
+from docalc.kernel.terms import Difference, Expr, Term
 from docalc.network.network import Network
 from docalc.network.ties import tied_rows
 from docalc.numeric.evaluate import Evaluation
@@ -48,21 +50,25 @@ class Refutation(NamedTuple):
         return f"{place and f'at {place} '}they are {self.one:.{digits}f} and {self.other:.{digits}f}"
 
 
-def refute(graph: Graph, one: Expr, other: Expr) -> Refutation | None:
+def refute(graph: Graph, one: Expr, other: Expr, monotone: Monotone = ()) -> Refutation | None:
     """A difference in a random model, with as few states and edges as keep it plain.
 
     Raises DocalcError if the expressions cannot be evaluated.
     """
     relevant = set(graph.ancestors(one.variables() | other.variables()))
-    edges = [(a, "->", b) for a, b in graph.directed if b in relevant]
+    # Monotonicity in one mechanism is built into it. Any other holds once its effect is taken out.
+    direct = [each for each in monotone if restricted(graph.admg, each).bit_count() == 1 and not graph.absent]
+    kept = set(without_effects(graph, [each for each in monotone if each not in direct]).edges["->"])
+    edges = [(a, "->", b) for a, b in graph.directed if b in relevant and (a, b) in kept]
     edges += [(a, "<->", b) for a, b in graph.bidirected if relevant >= {a, b}]
-    fewest = fewest_states(graph, [one, other])
+    texts = [one, other, *(Term([side]) for each in monotone for side in each[:2])]
+    fewest = fewest_states(graph, texts) | {each.variable: [*each.order] for each in monotone if each.order}
     states = {name: fewest[name] for name in graph.nodes if name in relevant}
 
     def search(states: States, edges: Sequence[Edge]) -> Refutation | None:
         best = None
         for seed in range(TRIES // 2):
-            found = difference(_random_model(graph, states, edges, seed), one, other)
+            found = difference(made_monotone(_random_model(graph, states, edges, seed), direct, seed), one, other)
             best = found if found and found.gap > (best.gap if best else 0) else best
             if best and best.gap > _PLAIN:
                 break
@@ -82,7 +88,7 @@ def refute(graph: Graph, one: Expr, other: Expr) -> Refutation | None:
         inputs = [end for tail, arrow, head in edges for end in ((tail, head) if arrow == "<->" else (head,))]
         dense = max(Counter(inputs).values(), default=0) > _MOST_PARENTS
         named = [name for name in states if name in one.variables() | other.variables() or not dense]
-        more = more_states(graph, [one, other])
+        more = more_states(graph, texts) | {each.variable: fewest[each.variable] for each in monotone if each.order}
         states |= {name: more[name] for name in named}
         if not (best := search(states, edges)):
             return None

@@ -58,7 +58,7 @@ def identify(
         from docalc.checking.linear_counterexample import linear_models
 
         for model, path in zip(linear_models(result.answer), counterexample, strict=True):
-            write_text(path, model.to_json())
+            _save_model(model, path)
     elif counterexample and not result.identified:
         for model, path in zip(result.counterexample(), counterexample, strict=True):
             model.write(path)
@@ -74,6 +74,7 @@ def identify(
 @click.command()
 @click.argument("file")
 @graph_option(required=False)
+@assume_option
 @_output
 @click.option("--counterexample", metavar="FILE", help="For a wrong line, save the model that refutes it.")
 @click.option("--strict", is_flag=True, help="Grade a typed derivation: one move a line, and cited rules are checked.")
@@ -83,6 +84,7 @@ def check(
     form: str,
     summary: bool,
     save: str | None,
+    assume: tuple[str, ...],
     counterexample: str | None,
     strict: bool,
 ) -> None:
@@ -93,14 +95,15 @@ def check(
     """
     text = stream_text(sys.stdin.buffer, "the input") if file == "-" else read_text(file)
     if ending(file) == ".json" or text.lstrip().startswith("{"):
-        if strict:
-            raise dc.DocalcError("--strict grades a typed derivation, and this is saved evidence. Leave it out.")
+        if strict or assume:
+            option = "--strict grades" if strict else "--assume goes with"
+            raise dc.DocalcError(f"{option} a typed derivation, and this is saved evidence. Leave it out.")
         answer = parse_evidence(text, file, as_graph(graph, cyclic=True, ancestral=True) if graph else None)
     elif graph is None:
         raise dc.DocalcError("A typed derivation needs its graph. Give it with --graph.")
     else:
         try:
-            answer = dc.check_derivation(text, graph, strict).answer
+            answer = dc.check_derivation(text, graph, strict, assume=assume).answer
         except dc.ProofError as error:
             if counterexample and error.model:
                 _save_model(error.model, counterexample)
@@ -123,13 +126,21 @@ def check(
 @click.argument("one")
 @click.argument("other")
 @graph_option()
+@assume_option
 @_output
 @click.option("--counterexample", metavar="FILE", help="If they differ, save the model that shows it.")
 def equivalent(
-    one: str, other: str, graph: Graph | str, form: str, summary: bool, save: str | None, counterexample: str | None
+    one: str,
+    other: str,
+    graph: Graph | str,
+    assume: tuple[str, ...],
+    form: str,
+    summary: bool,
+    save: str | None,
+    counterexample: str | None,
 ) -> None:
     """Prove two expressions equal, or show a model in which they differ."""
-    verdict = dc.equivalent(one, other, graph)
+    verdict = dc.equivalent(one, other, graph, assume=assume)
     if save and verdict.proof:
         verdict.proof.write(save)
     if counterexample and verdict.model:
@@ -138,7 +149,10 @@ def equivalent(
     sys.exit(Exit.of(verdict.status))
 
 
-def _save_model(model: "dc.Network | dc.StructuralModel", path: str) -> None:
+def _save_model(model: "dc.Network | dc.StructuralModel | dc.LinearModel", path: str) -> None:
     from docalc.structural.networks import write_model
 
-    write_model(model, path)
+    if isinstance(model, dc.LinearModel):
+        write_text(path, model.to_json())
+    else:
+        write_model(model, path)

@@ -35,6 +35,7 @@ from docalc.search.answer import Answer
 from docalc.search.assumptions import Assume
 from docalc.search.for_data import for_data, predictors
 from docalc.search.solve import read_problem, solve
+from docalc.search.sufficient import require
 
 # The most that a formula may ask of the data, if it is longer than it need be.
 _ROWS_PER_PREDICTOR, _ROWS_PER_CELL, _OPTIONAL_CELLS = 20, 10, 10_000
@@ -139,7 +140,7 @@ def estimate_answer(answer: Answer, data: Sequence[Data], options: Options, chan
         found = replace(found, possibilities=possibilities(answer, [found]) if answer.caveats else ())
     else:
         if answer.status != "identified" and not answer.deciding:
-            answer.require()
+            require(answer)
         data = [open_data(data[0], [], answer.problem.graph).data]
         outcomes: list[Estimate | DocalcError] = []
         for part in progress.track(answer.split(), "Estimating", unit="case"):
@@ -157,7 +158,7 @@ def estimate_answer(answer: Answer, data: Sequence[Data], options: Options, chan
 def _estimate_case(
     answer: Answer, whole: Graph, data: Sequence[Data], options: Options, chances: Chances | None
 ) -> Estimate:
-    answer.require()
+    require(answer)
     if not (opening := answer.cases[0].opening):
         return _estimate_formula(answer, whole, data, options, chances)
     data = data if answer.problem.sources else [open_data(data[0], [], whole).data]

@@ -18,6 +18,7 @@ from docalc.search.hedges import find_hedge, small_hedge
 from docalc.search.multisource.experiment import experiment_in_words, suggest_experiment
 from docalc.search.observational import observed_ancestors, pruned_graph
 from docalc.search.strategies import SMALL
+from docalc.search.sufficient import sufficient_assumptions
 from docalc.search.terms import canonical
 from docalc.syntax.grammars import quote
 from docalc.syntax.printer import printed
@@ -47,6 +48,7 @@ def advise(answer: Answer) -> Iterator[str]:
         )
         for sentence in _advice(problem, term, answer.hedge):
             yield f"For {printed(term)}: {sentence}" if several else sentence
+        yield from sufficient_assumptions(answer)
 
 
 def _advice(problem: Problem[Graph], term: Term, hedge: Hedge | None) -> Iterator[str]:
@@ -121,4 +123,4 @@ def _remedies(
 def _instruments(graph: Graph, term: Term) -> Iterator[str]:
     if len(term.outcome) == len(term.do) == 1 and not term.given and len(graph.nodes) <= 300:
         for found in islice(instruments(graph.replace(adjusted=()), term.do[0].variable, term.outcome[0].variable), 2):
-            yield f"Use the instrument {found}. It narrows the bounds, and gives the effect in a linear model."
+            yield f"Use the instrument {found}. It narrows the bounds."

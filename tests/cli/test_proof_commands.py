@@ -50,7 +50,11 @@ def test_json_output_can_be_checked():
 
 @pytest.mark.parametrize("form", ["text", "latex", "markdown", "html", "json"])
 def test_exit_status_in_every_format(form):
-    for query, graph, status in [("P(Y|do(X))", FRONT_DOOR, 0), ("P(Y|do(X))", BOW, 1), ("Σ_Y P(Y|do(X))", BOW, 3)]:
+    for query, graph, status in [
+        ("P(Y|do(X))", FRONT_DOOR, 0),
+        ("P(Y|do(X))", BOW, 1),
+        ("E[Y|do(X=1)] + E[Y|do(X=0)]", BOW, 3),
+    ]:
         done = docalc("identify", query, "-g", graph, "-f", form)
         assert done.exit_code == status
         assert done.stdout
