@@ -14,8 +14,9 @@ from docalc.kernel.axioms import as_sum
 from docalc.kernel.binding import Place, fresh, map_events, replace_at
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import MixedGraph
-from docalc.kernel.monotonicity import Monotone
-from docalc.kernel.states import complement, enumerated
+from docalc.kernel.monotonicity import Monotone, check_monotonicity
+from docalc.kernel.proof import Step
+from docalc.kernel.states import check_states, complement, enumerated
 from docalc.kernel.terms import (
     ZERO,
     Addition,
@@ -152,6 +153,8 @@ _RESTATEMENTS: list[tuple[Callable[[_Restater], None], ...]] = [
 
 def prove_equal_by_states(graph: MixedGraph, one: Expr, other: Expr, monotone: Monotone = ()) -> list[Rewrite] | None:
     """Rewrites from one expression to the other, some of them by "states" or "monotonicity"; or None."""
+    if single := _by_one_rule(graph, one, other, monotone):
+        return [single]
     tried = {(one, other)}
     for stages in [(), *_RESTATEMENTS] if max(one.size, other.size) <= LARGEST else ():
         left, right = _Restater(one, graph, monotone), _Restater(other, graph, monotone)
@@ -165,6 +168,25 @@ def prove_equal_by_states(graph: MixedGraph, one: Expr, other: Expr, monotone: M
                 if (middle := prove_equal(graph.admg, *restated)) is not None:
                     return [*left.steps, *middle, *backwards(other, right.steps)]
     return None
+
+
+def _by_one_rule(graph: MixedGraph, one: Expr, other: Expr, monotone: Monotone) -> Rewrite | None:
+    """The step on a part that holds the whole difference between the two, if one of the rules allows that."""
+    place: Place = ()
+    while True:
+        with suppress(Rejected):
+            check_states(graph, one, Step("states", (), other))
+            return Rewrite(place, other, "states")
+        with suppress(Rejected):
+            check_monotonicity(graph, monotone, one, Step("monotonicity", (), other))
+            return Rewrite(place, other, "monotonicity")
+        pairs = zip(one.children, other.children, strict=False)
+        changed = [(at, pair) for at, pair in enumerate(pairs) if pair[0] != pair[1]]
+        alike = type(one) is type(other) and len(one.children) == len(other.children)
+        if len(changed) != 1 or not alike or one.content() != other.content():
+            return None
+        ((at, (one, other)),) = changed
+        place += (at,)
 
 
 def _multiplied_out(whole: Expr) -> int:
