@@ -156,7 +156,7 @@ def _in_time_order(
         if tail in depth:
             depth[head] = max(depth[head], depth[tail] + 1)
     width = max(depth.values(), default=0) + 2
-    places = {
+    places: dict[str, tuple[float, float]] = {
         copy: (time * width + depth[name], 2.0 * row)
         for row, name in enumerate(rows)
         for time, copy in enumerate(copies[name])

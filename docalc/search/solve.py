@@ -176,10 +176,12 @@ def _derive(problem: Problem[Graph], term: Term) -> Derivation | Refusal:
         from docalc.search.multisource.derive import derive_from
 
         ordinary = partial(derive_from, problem)
-    elif problem.graph.absent:
-        from docalc.search.contexts.derive import derive_in_contexts
+    if problem.graph.absent:
+        from docalc.search.contexts.derive import derive_in_contexts, from_one_joint
 
-        ordinary = partial(derive_in_contexts, problem)
+        ordinary = (
+            partial(from_one_joint, problem, ordinary) if problem.sources else partial(derive_in_contexts, problem)
+        )
     if term.counterfactual:
         from docalc.search.counterfactual.derive import derive_counterfactual
 

@@ -122,6 +122,11 @@ def test_other_certificates_do_not_overlook_labels(question):
     assert dc.identify(graph=SWITCH, **question).status != "not identifiable"
 
 
+def test_a_source_that_is_a_joint_is_split_into_cases():
+    result = dc.identify("P(Y | do(X))", f"{SWITCH}; Z -> Y", ["P(Z)", "P(A, X, Y)"])
+    assert result.require() == dc.parse(PAPER[SWITCH])
+
+
 def test_a_symbol_is_split_by_indicators():
     result = dc.identify("E[Y | do(X), A]", NAMED)
     assert str(result.formula) == "1[A=low] E[Y | X, A=low] + 1[A=high] E[Y | A=high]"

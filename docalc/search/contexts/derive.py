@@ -43,6 +43,20 @@ def derive_in_contexts(problem: Problem[Graph], term: Term) -> Derivation | Refu
     return derive_observed(problem, term)
 
 
+def from_one_joint(
+    problem: Problem[Graph], ordinary: Callable[[Term], Derivation | Refusal], term: Term
+) -> Derivation | Refusal:
+    """By the search with sources, which knows no labels; or else by cases, from a source that is a plain joint."""
+    found = ordinary(term)
+    for source in problem.sources if isinstance(found, Refusal) and not problem.missing else ():
+        names = {symbol.variable for symbol in source.free}
+        if len(names) == len(source.outcome) == source.size and names >= term.variables():
+            graph = problem.graph.replace(latent=set(problem.graph.nodes) - names)
+            if not isinstance(cases := derive_in_contexts(Problem(term, graph), term), Refusal):
+                return cases
+    return found
+
+
 def under_labels(
     problem: Problem[Graph], refusal: Refusal, derive: Callable[[Problem[Graph], Term], Derivation | Refusal]
 ) -> Refusal:
@@ -66,7 +80,7 @@ def under_labels(
         f" is absent in some contexts ({edges}), and so proves nothing here."
     )
     if problem.sources:
-        words += " The search with sources makes no use of labels."
+        words += " Labels are used only with a source that is a plain joint distribution."
     elif undeclared := sorted(named(each for label in labels.values() for each in label) - graph.states.keys()):
         words += f" A proof by cases needs the states of {listing(map(quote, undeclared))}. Declare them in the graph."
     return Refusal(term, gave_up=words)
