@@ -31,6 +31,7 @@ class CovarianceMatrix:
         source: A file, a data frame or a dict with a column for each variable. A first column of text names the rows,
             and may add the rows `mean` and `sd`. One triangle may be blank.
         sample_size: How many rows the matrix came from.
+        names: For a source that is a square array or a list of rows, the variables in order.
         standard_deviations: For a matrix of correlations, one for each variable, by name or in the columns' order.
         means: The same for the means, which only the mean of an outcome needs.
         standardised: Whether correlations are all there is, so that each variable is measured in standard deviations.
@@ -46,6 +47,7 @@ class CovarianceMatrix:
         source: Any,
         sample_size: float,
         *,
+        names: Sequence[str] | None = None,
         standard_deviations: Numbers = None,
         means: Numbers = None,
         standardised: bool = False,
@@ -53,6 +55,11 @@ class CovarianceMatrix:
     ) -> None:
         if (size := finite(sample_size)) is None or size < 2:
             raise DocalcError(f"sample_size is the number of rows behind the matrix, 2 or more, not {sample_size!r}.")
+        if names is not None:
+            try:
+                source = {"": [*names]} | dict(zip(names, np.array(source, float).T, strict=True))
+            except (TypeError, ValueError):
+                raise DocalcError("With names=, the source is a square array with a column for each name.") from None
         if nw.dependencies.is_pandas_dataframe(source) and all(isinstance(name, str) for name in source.index):
             source = source.reset_index(allow_duplicates=True)
         self.names, matrix, rows = _read(open_data(Data(source, encoding=encoding), []).source)

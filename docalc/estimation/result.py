@@ -157,6 +157,8 @@ class Estimate(Cellwise):
         >>> round(dc.estimate("P(success=yes | do(treatment=open))", *stones).diagnostics().balance[0].before, 2)
         -0.52
         """
+        if self.formula.expr.covariances() and not self.first_stage:
+            raise DocalcError("In a linear model, diagnostics are about instruments, and this estimate has none.")
         fits = self._evidence().fits if self.evidence or not self.first_stage else ()
         if self.first_stage and not any(fit.arms for fit in fits):
             return Diagnostics(self.query, (), (), (), self.first_stage, self.overidentification)
@@ -173,6 +175,8 @@ class Estimate(Cellwise):
         >>> dc.estimate("P(success=yes | do(treatment=open))", *stones).sensitivity(null=0.5).benchmarks[0].covariate
         'size'
         """
+        if self.formula.expr.covariances():
+            raise DocalcError('Sensitivity analysis is for an estimate by adjustment, without assume="linear".')
         if self.axes or self.proof is None:
             raise DocalcError("Sensitivity analysis is for one number. Give each of the query's variables a value.")
         ends = float(self.interval[0]), float(self.interval[1])

@@ -204,6 +204,8 @@ def test_degenerate_data():
     rows = RandomModel(ONE).rows(50)
     with pytest.raises(dc.DocalcError, match="Z does not vary"):
         linear(ONE, rows | {"Z": 2 * rows["W"] + 1})
+    with pytest.raises(dc.DocalcError, match="floating point"):
+        linear(ONE, rows | {"Y": rows["Y"] * 1e-100, "X": rows["X"] * 1e100})
     assert linear(ONE, rows | {"Y": 2 * rows["X"]}).interval == pytest.approx((2, 2))
     assert linear("X -> Y", {"X": [0, 1], "Y": [1, 4]}).interval == (-math.inf, math.inf)
     assert linear("X -> A -> X; Y", {"X": [0, 1, 2], "Y": [1, 4, 2]}).interval == (0, 0)
@@ -226,6 +228,13 @@ def test_correlations_are_not_covariances():
     assert (found.value, found.standard_error) == pytest.approx((r, (1 - r * r) / 398**0.5))
     with pytest.raises(dc.DocalcError, match="look like a covariance matrix"):
         linear("X -> Y", frame.cov())
+
+
+def test_a_matrix_as_an_array():
+    matrix = dc.CovarianceMatrix([[4, None], [2, 9]], 100, names=["X", "Y"])
+    assert linear("X -> Y", matrix).value == 0.5
+    with pytest.raises(dc.DocalcError, match="square array"):
+        dc.CovarianceMatrix(np.eye(3), 100, names=["X", "Y"])
 
 
 def test_a_matrix_in_a_file(tmp_path):

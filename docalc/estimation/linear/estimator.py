@@ -101,8 +101,6 @@ def _estimate(answer: Answer, table: Data, options: Options) -> Estimate:
     cells = [substitute(formula, dict(zip(symbols, each, strict=True))) for each in product(*states.values())]
     found = [infer(cell, moments, options) for cell in cells]
     columns = np.array([(each.value, *_ends(each), each.standard_error) for each in found]).T
-    if not np.isfinite(columns[0]).all():
-        raise DocalcError("A part of the formula is too large or too small for floating point. Use other units.")
     value, low, high, error = (
         Table(states, column.reshape(shape), name)
         for name, column in zip(("value", "low", "high", "standard_error"), columns, strict=True)

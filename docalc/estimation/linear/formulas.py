@@ -12,6 +12,7 @@ from docalc.kernel.terms import Additive, Covariance, Determinant, Expectation, 
 from docalc.numeric.table import Array
 from docalc.syntax.printer import printed
 
+_EXTREME = 1e140  # past which a value's variance would not fit in a float
 _ROUNDING = 1e-12  # a result under this share of what went into it is 0
 
 
@@ -30,9 +31,12 @@ class Linearised:
             self.leaves, self._left.T, self._right.T, np.eye(len(self.leaves)), strict=True
         ):
             self._values[leaf], self._gradients[leaf] = self._leaf_value(leaf, left, right), unit
-        for part in self._parts:
-            if part not in self._values:
-                self._values[part], self._gradients[part] = self._operation(part)
+        with np.errstate(all="ignore"):
+            for part in self._parts:
+                if part not in self._values:
+                    self._values[part], self._gradients[part] = self._operation(part)
+        if not (np.isfinite(self.gradient()).all() and 1 / _EXTREME < abs(self.value() or 1) < _EXTREME):
+            raise DocalcError("A part of the formula is too large or too small for floating point. Use other units.")
 
     def value(self, part: Expr | None = None) -> float:
         return self._values[part or self.formula]
