@@ -18,7 +18,8 @@ from docalc.render.result import Result
 from docalc.search.answer import Answer, Orientations, condition
 from docalc.search.assumptions import Assume
 from docalc.search.multisource.sources import Sources
-from docalc.search.solve import read_problem, solve
+from docalc.search.problems import read_problem
+from docalc.search.solve import solve
 from docalc.syntax.grammars import quote
 
 T = TypeVar("T")

@@ -17,7 +17,7 @@ from docalc.render.document import Block, Document, Equation, Figure, Grid, Item
 from docalc.render.result import Result
 from docalc.search.linear.derive import WITH_SOURCES
 from docalc.search.linear.table import CoefficientTable
-from docalc.search.solve import problem_on
+from docalc.search.problems import problem_on
 from docalc.syntax.grammars import quote
 
 if TYPE_CHECKING:

@@ -35,7 +35,8 @@ from docalc.numeric.evaluate import axis_name
 from docalc.numeric.table import Array, Table
 from docalc.search.answer import Answer
 from docalc.search.assumptions import Assume, ordered, stated
-from docalc.search.solve import read_problem, solve
+from docalc.search.problems import read_problem
+from docalc.search.solve import solve
 
 ANSWER_CELLS = 1_000
 

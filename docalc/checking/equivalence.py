@@ -25,8 +25,8 @@ from docalc.render.document import Block, Document, Equation, Facts, Figure, Gri
 from docalc.render.result import Result
 from docalc.search.assumptions import Assume, premises, read_assumptions, stated, used
 from docalc.search.equality import LARGEST
+from docalc.search.problems import problem_on
 from docalc.search.rejections import explained
-from docalc.search.solve import problem_on
 from docalc.search.terms import term_route
 from docalc.syntax.expressions import require_distinct
 from docalc.syntax.grammars import quote

@@ -19,8 +19,9 @@ from docalc.search.assumptions import stated
 from docalc.search.contexts.terms import prove_equal_in_contexts
 from docalc.search.draft import Draft
 from docalc.search.equality import prove_equal
+from docalc.search.problems import problem_on
 from docalc.search.rewrites import Rewrite, write_tidily
-from docalc.search.solve import problem_on, solve
+from docalc.search.solve import solve
 from docalc.search.states import prove_equal_by_states
 from docalc.syntax.printer import READABLE
 

@@ -34,7 +34,8 @@ from docalc.proof.proof import Proof
 from docalc.search.answer import Answer
 from docalc.search.assumptions import Assume
 from docalc.search.for_data import for_data, predictors
-from docalc.search.solve import read_problem, solve
+from docalc.search.problems import read_problem
+from docalc.search.solve import solve
 from docalc.search.sufficient import require
 
 # The most that a formula may ask of the data, if it is longer than it need be.

@@ -7,26 +7,18 @@ gives. "Not identifiable" means that a certificate holds for that problem. Valid
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import product
 from math import prod
 from typing import Literal, NamedTuple
 
 from docalc.kernel.axioms import renaming
 from docalc.kernel.binding import substitute
-from docalc.kernel.conflict import Conflict, Factor, conflicting_copies, factor_effect, needs_third_state
-from docalc.kernel.contexts import check_rule_in_context
 from docalc.kernel.contrasts import cannot_cancel, contrasted, varying
-from docalc.kernel.counterfactual import COUNTERFACTUAL_RULES
-from docalc.kernel.do_calculus import RULES, check_rule, effect_of
+from docalc.kernel.do_calculus import RULES
 from docalc.kernel.errors import Rejected, require
-from docalc.kernel.graph import Admg, Edge, Edges, MixedGraph
-from docalc.kernel.hedge import Hedge, check_hedge
-from docalc.kernel.linear import linear_rules
-from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, check_ambiguity
+from docalc.kernel.graph import Edge, Edges, MixedGraph
+from docalc.kernel.linear_ambiguity import check_ambiguity
 from docalc.kernel.linear_model import structure_of
-from docalc.kernel.missing import ColludingPath, CrissCross, check_colluding_path, check_criss_cross, check_odds_ratio
-from docalc.kernel.monotonicity import rules_under, without_effects
 from docalc.kernel.patterns import (
     Exchange,
     Member,
@@ -37,28 +29,12 @@ from docalc.kernel.patterns import (
     check_not_amenable,
 )
 from docalc.kernel.problem import G, Problem
-from docalc.kernel.proof import AXIOM_RULES, Chain, Line, Rule, replay
-from docalc.kernel.selection import SelectionHedge, SelectionPath, check_selection_hedge, check_selection_path
-from docalc.kernel.states import check_states
+from docalc.kernel.proof import AXIOM_RULES, Chain, Line, replay
+from docalc.kernel.refusals import Certificate, check_refusal, unassuming
+from docalc.kernel.rules import rules_for
 from docalc.kernel.terms import Coefficient, Expr, Term
-from docalc.kernel.thicket import Thicket, check_thicket
-from docalc.kernel.worlds import Worlds, subscripted
 
 Status = Literal["identified", "not identifiable", "undecided"]
-Certificate = (
-    Hedge
-    | Thicket
-    | SelectionPath
-    | SelectionHedge
-    | ColludingPath
-    | CrissCross
-    | Conflict
-    | Factor
-    | Continuum
-    | SecondSolution
-)
-
-ALL_RULES: dict[str, Rule] = dict.fromkeys(RULES, check_rule) | COUNTERFACTUAL_RULES | AXIOM_RULES
 
 
 class Case(NamedTuple):
@@ -117,15 +93,7 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
             require(all(step.rule == "lemma" for step in chain.steps), "Only lemmas may rewrite a policy's first line.")
         else:
             graph.mask(chain.subject.variables())
-    rules = ALL_RULES | {"states": lambda _, *step: check_states(problem.graph, *step)}
-    rules |= {"odds ratio": partial(check_odds_ratio, problem.missing)} if problem.missing else {}
-    rules |= rules_under(problem.graph, problem.assumptions.monotone)
-    if problem.graph.absent:
-        rules |= dict.fromkeys(RULES, lambda _, *step: check_rule_in_context(problem.graph, *step))
-    if linear:
-        # The other rules are for acyclic graphs.
-        rules = ({} if structure_of(problem.graph).cyclic else rules) | linear_rules(problem.graph, case.chains)
-    proved, lines = replay(graph, case.chains, rules)
+    proved, lines = replay(graph, case.chains, rules_for(problem, case.chains))
 
     def is_given(expr: Expr) -> bool:
         return not (line := proved.get(expr, expr)).slopes() and all(map(problem.gives, line.needs()))
@@ -144,7 +112,7 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
     if is_given(subject):
         return Finding("identified", proved, lines)
     formulas = {term: proved.get(term, term) for term in subject.terms() if is_given(term)}
-    refuted = case.certificates and cannot_cancel(_unassuming(problem.unlabelled), dict(case.certificates), formulas)
+    refuted = case.certificates and cannot_cancel(unassuming(problem.unlabelled), dict(case.certificates), formulas)
     return Finding("not identifiable" if refuted else "undecided", proved, lines)
 
 
@@ -165,56 +133,6 @@ def decide_coefficients(
             check_ambiguity(replace(problem, query=Coefficient(*edge)), certificates[edge])
             statuses[edge] = "not identifiable"
     return statuses, lines
-
-
-def check_refusal(problem: Problem[MixedGraph], term: Term, certificate: Certificate) -> None:
-    """Accept that the term has no formula. Under monotonicity, the certificate must hold without those effects too."""
-    problem = problem.unlabelled
-    _check_certificate(problem, problem.measured_graph(term), term, certificate)
-    if problem.assumptions.monotone:
-        problem = _unassuming(problem)
-        evidence = (Worlds(problem.graph.admg, subscripted(each).given) for each in problem.subject.terms())
-        require(not any(each.clashes for each in evidence), "The certificate ignores the assumed monotonicity.")
-        _check_certificate(problem, problem.measured_graph(term), term, certificate)
-
-
-def _unassuming(problem: Problem[MixedGraph]) -> Problem[MixedGraph]:
-    """The problem on a graph in all of whose models the assumed monotonicity holds."""
-    monotone = problem.assumptions.monotone
-    return replace(problem, graph=without_effects(problem.graph, monotone)) if monotone else problem
-
-
-def _check_certificate(problem: Problem[MixedGraph], graph: Admg, term: Term, certificate: Certificate) -> None:
-    sources = problem.sources
-    require(term.distinct != isinstance(certificate, Conflict | Factor), "This certificate is not one for {}.", term)
-    if isinstance(certificate, Continuum | SecondSolution):
-        raise Rejected("This certificate is about linear models, and the problem does not assume one.")
-    if isinstance(certificate, Conflict):
-        conflicting_copies(graph, term, certificate)
-        require(
-            not needs_third_state(problem.graph, certificate),
-            "This conflict needs a third state of {}.",
-            certificate.variable,
-        )
-    elif isinstance(certificate, Factor):
-        effect = factor_effect(graph, term, graph.mask(certificate.district))
-        require(isinstance(certificate.certificate, Hedge | Thicket), "A factor needs a hedge or a thicket.")
-        _check_certificate(problem, graph, effect, certificate.certificate)
-    elif isinstance(certificate, Hedge):
-        require(not sources, "A hedge says nothing about sources other than the observed joint.")
-        check_hedge(graph, effect_of(graph, term), certificate)
-    elif not sources:
-        raise Rejected("This certificate is about sources, and the problem has none.")
-    elif isinstance(certificate, Thicket):
-        check_thicket(graph, term, sources, certificate)
-    elif isinstance(certificate, ColludingPath):
-        check_colluding_path(graph, term, sources, problem.missing, certificate)
-    elif isinstance(certificate, CrissCross):
-        check_criss_cross(graph, term, sources, problem.missing, certificate)
-    elif isinstance(certificate, SelectionPath):
-        check_selection_path(graph, term, sources, certificate)
-    else:
-        check_selection_hedge(graph, term, sources, certificate)
 
 
 def _decide_ancestral(problem: Problem[MixedGraph], evidence: Evidence) -> tuple[Status, list[Finding]]:

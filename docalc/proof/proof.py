@@ -14,7 +14,7 @@ from docalc.proof.steps import Step, chains_of
 from docalc.render.document import Block, Derivation, Document, Equation, Figure, Heading, Paragraph
 from docalc.render.result import Result, write
 from docalc.search.answer import Answer, Case
-from docalc.search.solve import problem_on
+from docalc.search.problems import problem_on
 
 
 class Proof(Result):

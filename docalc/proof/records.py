@@ -9,13 +9,14 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 from docalc.errors import DocalcError
 from docalc.expression import Expression
 from docalc.graph.graph import Graph
+from docalc.kernel.refusals import Certificate
 from docalc.kernel.terms import Expr, Symbol
-from docalc.kernel.verdict import Certificate, Evidence
+from docalc.kernel.verdict import Evidence
 from docalc.proof.parts import PartWriter, part_at, read_parts
 from docalc.search.answer import Answer
 from docalc.search.assumptions import stated
+from docalc.search.problems import problem_on
 from docalc.search.replay import replayed
-from docalc.search.solve import problem_on
 from docalc.syntax.expressions import read_expression
 from docalc.syntax.printer import Printer, printed
 

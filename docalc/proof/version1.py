@@ -9,8 +9,8 @@ from docalc.graph.graph import Graph
 from docalc.kernel.verdict import Case, Evidence
 from docalc.proof.steps import Step, chains_of
 from docalc.search.answer import Answer
+from docalc.search.problems import problem_on
 from docalc.search.replay import replayed
-from docalc.search.solve import problem_on
 from docalc.syntax.expressions import Definition, read_expression
 
 

@@ -13,10 +13,10 @@ from docalc.kernel.hedge import Hedge
 from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, compared
 from docalc.kernel.missing import ColludingPath, CrissCross
 from docalc.kernel.problem import Problem
+from docalc.kernel.refusals import Certificate
 from docalc.kernel.selection import SelectionHedge, SelectionPath
 from docalc.kernel.terms import Event, Expr, Symbol, Term
 from docalc.kernel.thicket import Thicket, differing
-from docalc.kernel.verdict import Certificate
 from docalc.kernel.worlds import Copy
 from docalc.search.worlds import minimal
 from docalc.syntax.grammars import quote

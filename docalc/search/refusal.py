@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from docalc.kernel.refusals import Certificate
 from docalc.kernel.terms import Event, Expectation, Expr, Term, plain
-from docalc.kernel.verdict import Certificate
 from docalc.search.draft import Derivation
 
 

@@ -1,85 +1,33 @@
-"""From a question as it is typed to a problem, and from that to its answer."""
+"""From a problem to its answer, by the strategy that suits it."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
 
 from docalc import limits
-from docalc.errors import DocalcError, listing
+from docalc.errors import DocalcError
 from docalc.expr.places import open_symbols
-from docalc.expression import ExpressionLike, resolve
 from docalc.graph.contexts import named
-from docalc.graph.graph import Graph, GraphLike, as_graph
+from docalc.graph.graph import Graph
 from docalc.kernel.contrasts import cannot_cancel
 from docalc.kernel.problem import Problem
 from docalc.kernel.recursion import Recursion, run
-from docalc.kernel.terms import Expr, Slope, Term
+from docalc.kernel.terms import Expr, Term
 from docalc.kernel.verdict import each_cell
 from docalc.search import patterns
-from docalc.search.answer import Answer, Case, lines
-from docalc.search.assumptions import Assume, read_assumptions
+from docalc.search.answer import Answer, Case
 from docalc.search.draft import AtValues, Derivation
 from docalc.search.instances import general_terms
-from docalc.search.multisource.sources import Sources, read_sources
 from docalc.search.observational import derive_observed
 from docalc.search.readable import in_causal_order, readable
 from docalc.search.refusal import Refusal
-from docalc.search.rewrites import Continued
+from docalc.search.rewrites import Continued, Opening
 from docalc.syntax.expressions import require_distinct
 from docalc.syntax.printer import printed
-from docalc.syntax.vocabulary import Labels
 
 CELLS = 1_000
-
-
-def read_problem(
-    query: ExpressionLike,
-    graph: GraphLike,
-    sources: Sources = None,
-    missing: Mapping[str, str] | None = None,
-    labels: Labels | None = None,
-    assume: Assume = None,
-) -> Problem[Graph]:
-    """Check what the user passed, and spell each name as the graph does."""
-    graph = as_graph(graph, cyclic=True, ancestral=True)
-    asked = resolve(query, graph, labels)
-    if graph.latent and (hidden := graph.latent & asked.variables()) and not isinstance(asked, Slope):
-        verb = "are" if len(hidden) > 1 else "is"
-        raise DocalcError(f"{listing(sorted(hidden))} {verb} latent. Ask about observed variables, or remove the mark.")
-    if asked.covariances() and (asked.terms() or asked.free):
-        raise DocalcError("A query is in covariances or in probabilities and means. Ask about each part on its own.")
-    return problem_on(graph, asked, sources, missing, labels, assume)
-
-
-def problem_on(
-    graph: Graph,
-    query: Expr,
-    sources: Sources = None,
-    missing: Mapping[str, str] | None = None,
-    labels: Labels | None = None,
-    assume: Assume = None,
-) -> Problem[Graph]:
-    """The problem with its assumptions and its sources, which a `selected` node of the graph bears on too."""
-    if graph.kind != "dag" and (sources is not None or missing or assume):
-        raise DocalcError(f"Sources, missing values and assumptions need a causal diagram, not a {graph.kind.upper()}.")
-    problem = Problem(query, graph, assumptions=read_assumptions(assume, graph, labels))
-    if not problem.assumptions.linear:
-        if slopes := query.slopes():
-            raise DocalcError(f'{printed(slopes[0])} belongs to a linear model. Pass assume="linear".')
-        graph.acyclic() if graph.kind == "dag" else graph.member
-    elif graph.absent:
-        raise DocalcError("In a linear model an edge has one coefficient in every context. Remove the labels.")
-    has_sources = sources is not None or missing or graph.selected
-    if graph.undirected and (has_sources or problem.assumptions):
-        raise DocalcError(
-            f"Sources, selection, missing values and assumptions need a DAG. Orient {lines(graph.undirected)}."
-        )
-    if not has_sources:
-        return problem
-    terms, indicators = read_sources(graph, sources, missing, labels)
-    return replace(problem, sources=terms, missing=indicators)
 
 
 def solve(problem: Problem[Graph], states: Callable[[str], Sequence[str]] | None = None) -> Answer:
@@ -121,11 +69,7 @@ def _as_a_whole(case: Case) -> Case:
         return case
     from docalc.search.compound import restatements
 
-    for opening in restatements(problem):
-        query = _unshared(opening.restated)
-        if (inner := _by_terms(replace(problem, query=query))).formula:
-            return replace(inner, problem=problem, opening=opening._replace(restated=query))
-    return case
+    return next(filter(None, (_after(problem, opening) for opening in restatements(problem))), case)
 
 
 def _restating(problem: Problem[Graph]) -> Case:
@@ -136,11 +80,16 @@ def _restating(problem: Problem[Graph]) -> Case:
         return case
     from docalc.search.counterfactual.restating import restated, standing
 
-    if any(each.term.counterfactual for each in case.refusals) and (opening := restated(problem, _derive)):
-        query = _unshared(opening.restated)
-        if (inner := _by_terms(replace(problem, query=query))).formula:
-            return replace(inner, problem=problem, opening=opening._replace(restated=query))
-    return replace(case, refusals=[standing(problem, each, _derive) for each in case.refusals])
+    opening = any(each.term.counterfactual for each in case.refusals) and restated(problem, _derive)
+    found = opening and _after(problem, opening)
+    return found or replace(case, refusals=[standing(problem, each, _derive) for each in case.refusals])
+
+
+def _after(problem: Problem[Graph], opening: Opening) -> Case | None:
+    """The case that starts with these steps, if all the terms that they lead to have formulas."""
+    query = _unshared(opening.restated)
+    case = _by_terms(replace(problem, query=query))
+    return replace(case, problem=problem, opening=opening._replace(restated=query)) if case.formula else None
 
 
 def _by_terms(problem: Problem[Graph]) -> Case:

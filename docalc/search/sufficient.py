@@ -93,7 +93,8 @@ def _states_and_monotonicity(problem: Problem[Graph]) -> Iterator[str]:
         yield _sentence(problem, answer, "the query")
         return
     for inequality in islice(_inequalities(terms, {**states, **problem.graph.states}), _MOST_INEQUALITIES):
-        if answer := _tried(problem, [inequality], states):
+        # An inequality that makes the answer a bare number only assumes what was asked.
+        if (answer := _tried(problem, [inequality], states)) and answer.checked_formula().terms():
             yield _sentence(problem, answer, "the query")
 
 

@@ -15,8 +15,7 @@ from structural import Structural
 import docalc as dc
 from docalc.cli import main
 from docalc.search.assumptions import read_assumptions, stated
-from docalc.search.remedies import Remedy, remedies
-from docalc.search.solve import read_problem
+from docalc.search.problems import read_problem
 from docalc.search.states import prove_equal_by_states
 
 IV, NO_DEFIERS, NO_HARM = 'Z -> X -> Y; X <-> Y; X [states="0,1"]', "X_{Z=1} >= X_{Z=0}", "Y_{X=1} >= Y_{X=0}"
@@ -174,13 +173,6 @@ def test_saved_evidence_states_what_it_used(tmp_path):
         assert f"assumed that {NO_DEFIERS} for every unit, and that X has" in " ".join(text.split())
     path.write_text(path.read_text().replace("X_{Z=1} >= X_{Z=0}", "X_{Z=0} >= X_{Z=1}"))
     assert CliRunner().invoke(main, ["check", str(path)]).exit_code == 1
-
-
-def test_remedies():
-    assert [*remedies(read_problem(LATE, "Z -> X -> Y; X <-> Y"))] == [Remedy((NO_DEFIERS,), {"X": ("0", "1")})]
-    treated = read_problem(dc.effect_on_treated("X", "Y"), "X -> Y; X <-> Y", TRIAL)
-    assert [*remedies(treated)] == [Remedy((), {"X": ("0", "1")})]
-    assert not [*remedies(read_problem(dc.probability_of_necessity("X", "Y"), "X -> Y; X <-> Y"))]
 
 
 def test_the_command():

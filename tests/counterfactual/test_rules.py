@@ -18,7 +18,7 @@ from docalc.kernel.hedge import Hedge
 from docalc.kernel.terms import ONE, ZERO, Event, Sum, Symbol, Term, summed
 from docalc.kernel.verdict import Case, check_case
 from docalc.kernel.worlds import possible
-from docalc.search.solve import read_problem
+from docalc.search.problems import read_problem
 from docalc.search.worlds import possible_world
 
 RULES = ["consistency", "exclusion", "independence", "intervention", "total probability", "chain rule"]

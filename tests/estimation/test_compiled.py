@@ -14,7 +14,8 @@ from scipy.special import expit
 
 import docalc as dc
 from docalc.search.for_data import for_data, predictors
-from docalc.search.solve import read_problem, solve
+from docalc.search.problems import read_problem
+from docalc.search.solve import solve
 
 EFFECT, FORK = "E[Y | do(X=1)] - E[Y | do(X=0)]", "Z -> {X Y}; X -> Y"
 NAPKIN = "W -> Z -> X -> Y; W <-> X; W <-> Y"

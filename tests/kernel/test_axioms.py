@@ -18,6 +18,7 @@ from docalc.kernel.binding import replace_at
 from docalc.kernel.errors import Rejected
 from docalc.kernel.problem import Problem
 from docalc.kernel.proof import Chain, Step, replay
+from docalc.kernel.rules import ALL_RULES
 from docalc.kernel.terms import (
     ONE,
     ZERO,
@@ -33,7 +34,7 @@ from docalc.kernel.terms import (
     product,
     summed,
 )
-from docalc.kernel.verdict import ALL_RULES, Case, Evidence
+from docalc.kernel.verdict import Case, Evidence
 from docalc.kernel.worlds import possible
 from docalc.search.normal_form import axiom_witness
 

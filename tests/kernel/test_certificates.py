@@ -22,7 +22,7 @@ from docalc.kernel.selection import SelectionHedge, SelectionPath
 from docalc.kernel.terms import Event, nested_events
 from docalc.kernel.thicket import Thicket
 from docalc.kernel.verdict import Case, Evidence
-from docalc.search.solve import read_problem
+from docalc.search.problems import read_problem
 
 BOW, HEDGE = "X -> Y; X <-> Y", Hedge(frozenset("XY"), frozenset("Y"))
 

@@ -18,7 +18,8 @@ from docalc.kernel.proof import Step
 from docalc.kernel.terms import ZERO, Event, Term
 from docalc.kernel.verdict import decide
 from docalc.search.assumptions import read_assumptions
-from docalc.search.solve import read_problem, solve
+from docalc.search.problems import read_problem
+from docalc.search.solve import solve
 from docalc.search.worlds import possible_world
 
 IV, NO_DEFIERS = dc.Graph('Z -> X -> Y; X <-> Y; W; X [states="0,1"]'), "X_{Z=1} >= X_{Z=0}"

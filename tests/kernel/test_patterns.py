@@ -19,8 +19,8 @@ from docalc.kernel.proof import Chain, Step
 from docalc.kernel.terms import Term
 from docalc.kernel.verdict import Case, Evidence
 from docalc.proof.findings import findings
+from docalc.search.problems import read_problem
 from docalc.search.replay import replayed
-from docalc.search.solve import read_problem
 
 
 class Class:

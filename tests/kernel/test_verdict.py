@@ -23,7 +23,8 @@ from docalc.kernel.terms import Symbol
 from docalc.kernel.verdict import Case, Evidence
 from docalc.proof.findings import findings
 from docalc.search import solve as solving
-from docalc.search.solve import problem_on, read_problem, solve
+from docalc.search.problems import problem_on, read_problem
+from docalc.search.solve import solve
 
 BACK_DOOR, BOW = "Z -> X -> Y; Z -> Y", "X -> Y; X <-> Y"
 TWINS = [("1", "1.0"), ("True", "1"), ("false", "0"), ("Yes", "yes"), ("01", "1"), ('"1e0"', "1")]

@@ -28,7 +28,7 @@ from docalc.search.multisource import derive, search
 from docalc.search.multisource.certificate import find_thicket
 from docalc.search.multisource.experiment import suggest_experiment
 from docalc.search.multisource.factors import Factoriser
-from docalc.search.solve import read_problem
+from docalc.search.problems import read_problem
 
 SURROGATE = "Z -> X -> Y; Z <-> X; Z <-> Y"
 TRANSPORT = "T -> Z; Z -> X -> Y; Z -> Y; X <-> Y"

@@ -15,8 +15,9 @@ import docalc as dc
 from docalc.kernel.errors import Rejected
 from docalc.kernel.missing import ColludingPath, CrissCross, odds, odds_by_seen
 from docalc.kernel.proof import Chain, Step
-from docalc.kernel.verdict import Case, check_case, check_refusal
-from docalc.search.solve import read_problem
+from docalc.kernel.refusals import check_refusal
+from docalc.kernel.verdict import Case, check_case
+from docalc.search.problems import read_problem
 
 ENTANGLED = "X1 -> X2 -> X3; X1 -> {X3 R2}; X3 -> R1; R3 -> R2 -> R1; X2 -> R3"
 CRISS_CROSS = "X1 -> X2 -> R1 -> R2; X1 -> R2"

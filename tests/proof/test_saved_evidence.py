@@ -12,7 +12,8 @@ from models import Model
 
 import docalc as dc
 from docalc.proof.findings import findings
-from docalc.search.solve import read_problem, solve
+from docalc.search.problems import read_problem
+from docalc.search.solve import solve
 
 BACK_DOOR, BOW, MEDIATION = "Z -> X -> Y; Z -> Y", "X -> Y; X <-> Y", "X -> M -> Y; X -> Y"
 EFFECT, CONTRAST, CROSSED = "P(Y | do(X))", "E[Y | do(X=1)] - E[Y | do(X=0)]", "E[Y_{X=1, M_{X=0}}]"

@@ -25,7 +25,8 @@ from docalc.numeric.evaluate import Evaluation, States, term_index
 from docalc.numeric.table import Array, Table
 from docalc.search.answer import shown_query
 from docalc.search.multisource.sources import Sources
-from docalc.search.solve import read_problem, solve
+from docalc.search.problems import read_problem
+from docalc.search.solve import solve
 from docalc.syntax.expressions import require_distinct
 from docalc.syntax.printer import printed
 from docalc.syntax.vocabulary import Vocabulary

@@ -14,6 +14,7 @@ from docalc.kernel.errors import Rejected
 from docalc.kernel.labels import twin_labels
 from docalc.kernel.monotonicity import without_effects
 from docalc.kernel.problem import Problem
+from docalc.kernel.refusals import check_refusal
 from docalc.kernel.states import enumerated
 from docalc.kernel.terms import (
     ZERO,
@@ -32,7 +33,6 @@ from docalc.kernel.terms import (
     nested_events,
     product,
 )
-from docalc.kernel.verdict import check_refusal
 from docalc.kernel.worlds import subscripted
 from docalc.search.assumptions import stated
 from docalc.search.counterfactual.complements import MOST_TERMS, Complements, by_monotonicity
