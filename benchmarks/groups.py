@@ -1,7 +1,8 @@
 """Bias and coverage where a confounder names many small groups: python benchmarks/groups.py [data sets] [rows] [sizes]
 
 Each group has a level of its own, which moves the treatment and the outcome. A refused data set is estimated again with
-overlap="trim", and is then judged by the effect in the groups that have both treatments.
+overlap="trim", and is then judged by the effect in the groups that have both treatments. Where the groups are too few
+to be taken as clusters, the truth is the effect in those that were drawn.
 """
 
 import sys
@@ -33,7 +34,8 @@ def draw(rng, rows, size, outcome):
 def trial(rng, rows, size, outcome, truth):
     data, effects = draw(rng, rows, size, outcome)
     try:
-        return False, dc.estimate(EFFECT, GRAPH, data), truth
+        found = dc.estimate(EFFECT, GRAPH, data)
+        return False, found, truth if "as clusters" in str(found.notes) else effects.mean()
     except dc.DocalcError:
         mixed = np.bincount(data["Z"], data["X"])[data["Z"]] % np.bincount(data["Z"])[data["Z"]] > 0
         return True, dc.estimate(EFFECT, GRAPH, data, overlap="trim"), effects[mixed].mean()
