@@ -39,7 +39,7 @@ EDGE_KINDS |= {edge.replace("@", sign): edge for edge in (*CIRCLES, "<-@", "--@"
 KIND_KEYS = ("edge", "type", "kind", "edge_type")
 EDGE_KEYS = ("lag", "absent")
 _EDGE_WORDS = ("bidirected", "undirected")
-_NEAR_MISSES = ("lags", "delay", "absent_if", "absent_when", "context", "contexts", "present")
+_NEAR_MISSES = ("lags", "delay", "absent_if", "absent_when", "context", "contexts", "present", "static")
 _DIRECTIONS = ("forward", "back", "both", "none")
 _GRAPH_OPTIONS = ("bb", "label", "layout", "rankdir", "rank", "splines", "overlap", "nodesep", "ranksep", "size")
 _HEADERS = ("dag", "pdag", "cpdag", "admg", "mag", "pag", "graph", "digraph", "flowchart", "edges")
@@ -64,11 +64,12 @@ class Description:
     absent: list[tuple[Edge, str]] = field(default_factory=list)
     lagged: list[tuple[str, str, str, int, str]] = field(default_factory=list)  # the fields of `Lagged`
     kind: str = ""  # one of KINDS, if the text says which
+    unread: list[tuple[str, str]] = field(default_factory=list)  # attributes that resemble a lag or a label
 
     def declare(self, name: str, attributes: Attributes) -> None:
         """A later value replaces an earlier one, as a node's own does DOT's default."""
         for key, value in attributes.items():
-            if key == "absent":
+            if key == "absent" and "=" in (value or ""):
                 raise DocalcError(f'absent stands after the node {name}. Put it after an edge: U -> Y [absent="A=1"].')
             if value is None and key not in _SPELLINGS:
                 raise unknown_name(key, MARKS, "mark", "dagitty's syntax")
@@ -83,9 +84,12 @@ class Description:
         self.edges[edge] += product(one, other)
 
     def _join_with(self, edge: str, pairs: list[Edge], lags: str, label: str) -> None:
+        label = "" if label.lower() in _FALSE else label
         if label and edge != "->" and pairs:
             raise confounding_label(*pairs[0])
-        for lag in set(read_lags(lags or "0")):
+        if not (times := read_lags(lags or "0")):
+            self.unread.append(("lag", lags))
+        for lag in times or {0}:
             if lag and edge in CIRCLES:
                 raise DocalcError("A PAG's edges have no lags. Give each time its own variable.")
             if lag:
@@ -112,6 +116,15 @@ class Description:
         """The same, as the keywords that build a graph."""
         marked = {name: {_mark(key, given) for key in given} for name, given in self.nodes.items() if given}
         marks = {mark: [name for name, given in marked.items() if mark in given] for mark in MARKS}
+        for key, value in self.unread:
+            # In an ordinary graph, delay="2 weeks" is a note like any other. Among lags and labels it is a slip.
+            if (
+                self.lagged
+                or self.absent
+                or marks["static"]
+                or ("=" in value and value.split("=")[0].strip() in self.nodes)
+            ):
+                raise _unread(f"{key}={quote(value, always=True)}")
         edges = {ALL_EDGES[symbol]: pairs for symbol, pairs in self.edges.items()}
         places = {name: place for name, given in self.nodes.items() if (place := given.get("pos"))}
         states = {name: listed for name, given in self.nodes.items() if (listed := given.get("states")) is not None}
@@ -129,6 +142,13 @@ class Description:
             **edges,
             **marks,
         }
+
+
+def _unread(attribute: str) -> DocalcError:
+    return DocalcError(
+        f'[{attribute}] after an edge is not read. Write whole numbers from 0 up, as in [lag=1] or [lag="1,2"], or a'
+        ' context, as in [absent="A=1"].'
+    )
 
 
 def _filled(attributes: Attributes, key: str) -> str:
@@ -388,11 +408,13 @@ def _with_node_lists(group: list[_Statement]) -> list[_Statement]:
 
 
 def _join(found: Description, edges: list[str], ends: list[dict[str, None]], attributes: Attributes) -> None:
-    if marks := [key for key in attributes if key in MARKS]:
+    if marks := [key for key, value in attributes.items() if key in MARKS and (key != "static" or value is None)]:
         raise DocalcError(f"[{marks[0]}] stands after an edge. Give the node its own statement: U [{marks[0]}].")
-    for key in attributes:
-        if key in _NEAR_MISSES or (key in EDGE_KEYS and attributes[key] is None):
-            raise DocalcError(f'[{key}] after an edge is not read. Write [lag=1], or [absent="A=1"].')
+    for key, value in attributes.items():
+        if key in EDGE_KEYS and value is None:
+            raise _unread(key)
+        if key in _NEAR_MISSES and value:
+            found.unread.append((key, value))
     if words := [key for key, value in attributes.items() if value is None and key not in _EDGE_WORDS]:
         raise DocalcError(f"[{words[0]}] after an edge has no meaning. Remove it, and write <-> for confounding.")
     if "invis" not in (attributes.get("style") or ""):  # Such edges only steer DOT's layout.

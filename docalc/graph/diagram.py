@@ -375,9 +375,11 @@ class Diagram(MixedGraph):
         >>> dc.Graph("U -> Y").replace(latent="U").observed
         ('Y',)
         """
-        if self.absent and "directed" in parts and "absent" not in parts and not self.lagged:
+        if self.absent and "directed" in parts and "absent" not in parts:
             directed = _pairs(parts["directed"])
-            parts |= {"directed": directed, "absent": contexts.surviving(self.absent, directed)}
+            earlier = [(each.tail, each.head) for each in self.lagged if each.edge == "->"]
+            labels = {edge: self.absent[edge] for edge in directed if edge in self.absent}
+            parts |= {"directed": directed, "absent": contexts.surviving(labels, directed + earlier)}
         return type(self)(**self._parts() | parts)
 
     def _parts(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Edges that reach into a later time, as in `Dose -> Load [lag=1]`, and the graph that they give over several times."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from docalc import limits
@@ -24,25 +25,27 @@ class Lagged(NamedTuple):
         return f"{self.tail} {self.edge} {self.head} [lag={self.lag}]"
 
 
-def read_lags(text: str) -> list[int]:
-    """The lags that an attribute lists. A table of numbers may spell 1 as 1.0."""
+def read_lags(text: str) -> set[int]:
+    """The lags that an attribute lists, or none if it holds something else. A table of numbers may spell 1 as 1.0."""
     words = [word.strip().removesuffix(".0") for word in text.split(",")]
-    if not all(word.isdecimal() and len(word) < 9 for word in words):
-        raise DocalcError(f'The lag {text!r} is no whole number from 0 up. Write lag=1, or lag="1,2" for two edges.')
-    return [*map(int, words)]
+    return {*map(int, words)} if all(word.isdecimal() and len(word) < 20 for word in words) else set()
 
 
 def as_lagged(given: Iterable[Sequence[Any]]) -> list[Lagged]:
     """The edges, whose labels are not yet read."""
     try:
         edges = [Lagged(*each) for each in given]
-        fits = all(each.edge in ("->", "<->") and type(each.lag) is int and each.lag > 0 for each in edges)
+        fits = all(each.edge in ("->", "<->") and _is_count(each.lag) for each in edges)
     except TypeError:
         fits = False
     if not fits:
         raise DocalcError('A lagged edge is -> or <-> with a lag from 1 up, as in lagged=[("Dose", "->", "Load", 1)].')
     limits.require(max([each.lag for each in edges], default=0), LONGEST_LAG, "times in one lag")
-    return edges
+    return [each._replace(lag=int(each.lag)) for each in edges]
+
+
+def _is_count(number: object) -> bool:
+    return isinstance(number, Integral) and not isinstance(number, bool) and int(number) > 0
 
 
 def checked(
@@ -73,7 +76,7 @@ def confounding_label(one: str, other: str) -> DocalcError:
 def not_unrolled(edge: Lagged) -> DocalcError:
     return DocalcError(
         f"The edge {edge} reaches into another time. Give each time its own nodes with graph.unroll(3) (--unroll 3),"
-        f" and ask about {edge.head}_0, {edge.head}_1 and so on."
+        f" and ask about {edge.head}_0, {edge.head}_1 and so on. If the lag is only a note, rename the attribute."
     )
 
 
@@ -88,9 +91,11 @@ def _parent_lags(lagged: Iterable[Lagged], directed: Iterable[Edge]) -> dict[str
 
 def unrolled(parts: Mapping[str, Any], marks: Iterable[str], times: int) -> dict[str, Any]:
     """From the keywords that build a graph with lags, those that build it over so many times."""
-    if type(times) is not int or times < 1:
+    if not _is_count(times):
         raise DocalcError(f"A graph is unrolled over a whole number of times from 1 up, not {times!r}.")
-    static, nodes = parts["static"], parts["nodes"]
+    static, nodes, times = parts["static"], parts["nodes"], int(times)
+    if not (static or parts["lagged"]):
+        raise DocalcError("Nothing joins one time to the next. Give an edge a whole number as its lag: X -> Y [lag=1].")
     edges = [Lagged(a, "->", b, 0, parts["absent"].get((a, b), ())) for a, b in parts["directed"]]
     edges += [*(Lagged(a, "<->", b, 0) for a, b in parts["bidirected"]), *parts["lagged"]]
     way_out = f"Unroll it over fewer than {counted(times, 'time')}."

@@ -2,6 +2,7 @@
 
 import pickle
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -63,6 +64,9 @@ def test_lags_must_be_unrolled(use):
     [
         ("X -> Y [lag=-1]", 2, "whole number|read"),
         ("X -> Y [lag=0.5]", 2, "whole number"),
+        ("X -> Y [delay=1]", 2, "Nothing joins"),
+        ("X -> Y [lag=0.5]; X -> X [lag=1]", 2, "not read"),
+        ("X -> Y [delay=1]; X -> X [lag=1]", 2, "not read"),
         ("X -> Y [lag=5000]", 2, "limit is 1,000"),
         ("X -- Y [lag=1]", 2, "-> or <->"),
         ("X -> X [lag=0]", 2, r"X -> X \[lag=1\]"),
@@ -111,3 +115,23 @@ def test_the_command_unrolls():
     result = CliRunner().invoke(main, ["identify", "P(Load_2 | do(Dose_0..1=1))", "-g", FEEDBACK, "--unroll", "3"])
     assert result.exit_code == 0
     assert "do(Dose_0=1, Dose_1=1)" in result.output
+
+
+@pytest.mark.parametrize(
+    "note", ["delay=5", "context=adults", "present=true", 'lag="2 weeks"', "lag=0.5", "absent=false", "static=true"]
+)
+def test_notes_on_the_edges_of_an_ordinary_graph_are_skipped(note, tmp_path):
+    plain = dc.Graph("X -> Y")
+    assert dc.Graph(f"digraph {{ X [absent=3]; X -> Y [{note}] }}") == plain
+    (tmp_path / "edges.csv").write_text("from,to,{}\nX,Y,{}".format(*note.split("=")))
+    assert dc.Graph.read(tmp_path / "edges.csv") == plain
+
+
+def test_numpy_integers_count_times():
+    graph = dc.Graph(lagged=[("X", "->", "X", np.int64(1))])
+    assert graph.unroll(np.int64(2)) == dc.Graph("X_0 -> X_1")
+
+
+def test_a_label_goes_with_its_edge_among_lags():
+    graph = dc.Graph('A -> Y [lag=1]; {U X} -> Y [absent="A=1"]')
+    assert graph.replace(directed=[("U", "Y")]) == dc.Graph('A -> Y [lag=1]; U -> Y [absent="A=1"]; X')
