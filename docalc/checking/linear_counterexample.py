@@ -11,9 +11,10 @@ from docalc.checking.states import latent_names
 from docalc.errors import DocalcError
 from docalc.expr.places import transform
 from docalc.graph.graph import Graph
-from docalc.kernel.binding import as_number, map_events, substitute
+from docalc.kernel.binding import map_events, substitute
 from docalc.kernel.graph import Edge
 from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, compared
+from docalc.kernel.linear_model import amount
 from docalc.kernel.terms import Event, Expr, Term
 from docalc.network.gaussian import GaussianNetwork
 from docalc.network.linear import LinearModel
@@ -43,7 +44,7 @@ def linear_models(answer: Answer) -> Pair:
             f"A counterexample is built for a query that is not identifiable, and this is {answer.status}."
         )
     limits.require(len(graph.nodes), MOST_NODES, "nodes for a counterexample to a linear model")
-    query, found = with_numbers(compared(answer.problem.query)), []
+    query, found = with_numbers(compared(answer.problem.query), graph), []
     for models in _pairs(graph, certificate):
         with suppress(DocalcError):  # a division by 0
             gap = abs(float(models[0]._table(query)) - float(models[1]._table(query)))
@@ -59,13 +60,13 @@ def _networks(models: Pair) -> list[GaussianNetwork | None]:
     return [model._network(latent_names(model.graph.nodes)) for model in models]
 
 
-def with_numbers(query: Expr) -> Expr:
+def with_numbers(query: Expr, graph: Graph) -> Expr:
     """Each symbol, and each label that is a word, gets a number of its own."""
     numbers, chosen = map(str, count(1)), dict[object, str]()
     query = substitute(query, {symbol: next(numbers) for symbol in sorted(query.free)})
 
     def numbered(event: Event) -> Event:
-        keeps = event.value is None or as_number(event.value)
+        keeps = event.value is None or amount(graph, *event[:2])
         return event if keeps else event._replace(value=chosen.setdefault(event[:2], next(numbers)))
 
     return transform(query, lambda part: map_events(part, numbered) if isinstance(part, Term) else part)

@@ -28,7 +28,7 @@ def equal_when_linear(graph: Graph, one: Expr, other: Expr) -> bool:
 def linear_refutation(graph: Graph, one: Expr, other: Expr) -> tuple[LinearModel, str] | None:
     """A model with normal errors in which the two differ, and its numbers in words. Distributions go by their means."""
     means = isinstance(one, Term) and isinstance(other, Term) and one.outcome == other.outcome
-    both = with_numbers(Difference(*map(compared, (one, other))) if means else Difference(one, other))
+    both = with_numbers(Difference(*map(compared, (one, other))) if means else Difference(one, other), graph)
     rng = np.random.default_rng(0)
     for _ in range(_DRAWS if len(graph.nodes) <= MOST_NODES else 0):
         with suppress(DocalcError, np.linalg.LinAlgError):

@@ -20,7 +20,7 @@ from docalc.estimation.conditions import require_occurring
 from docalc.estimation.discrete.multisource import open_sources, source_samples
 from docalc.estimation.discrete.plug_in import estimate_discrete
 from docalc.estimation.discrete.samples import one_sample
-from docalc.estimation.linear.estimator import estimate_linear, is_linear
+from docalc.estimation.linear.estimator import estimate_linear, is_linear, with_two_states
 from docalc.estimation.options import EXTRAPOLATE, Options
 from docalc.estimation.restated import estimate_restated
 from docalc.estimation.result import Estimate
@@ -108,6 +108,8 @@ def estimate(
     tables = data_sets(data, weights, sources, declared)
     graph = as_graph(graph, cyclic=True, ancestral=True)
     problem = read_problem(query, graph, sources, missing, labels_in(graph, *tables), assume)
+    if (wider := with_two_states(problem, tables[0])) is not problem.graph:
+        problem = read_problem(query, wider, assume=assume)
     table = cache(lambda: open_data(tables[0], sorted(problem.query.variables()), problem.graph))
 
     def estimator(asked: Expr) -> Estimate:

@@ -35,3 +35,13 @@ def open_symbols(expression: Expr) -> list[Symbol]:
     events = [event for term in expression.terms() for event in nested_events(term.events)]
     written = [event.value for event in events if isinstance(event.value, Symbol)]
     return [symbol for symbol in dict.fromkeys(written + sorted(expression.free)) if symbol in expression.free]
+
+
+def settings(expr: Expr) -> dict[str, set[object]]:
+    """The labels and symbols that interventions and subscripts give to each variable."""
+    found: dict[str, set[object]] = {}
+    for term in expr.terms():
+        for name, value, _ in nested_events([*term.do, *(each for event in term.events for each in event.world)]):
+            if value is not None:
+                found.setdefault(name, set()).add(value)
+    return found

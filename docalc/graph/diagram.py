@@ -475,7 +475,8 @@ def _cyclic(cycle: Sequence[str]) -> DocalcError:
     return DocalcError(
         f"The graph has a cycle: {' -> '.join(cycle)}. Remove an edge, or give each time its own variable:"
         f" write {cycle[-2]} -> {cycle[-1]} [lag=1], and unroll the graph."
-        ' Feedback in a linear model is allowed with assume="linear" (--assume linear).'
+        + ' Feedback in a linear model is allowed with assume="linear" (--assume linear).'
+        * (len(cycle) > 2)
     )
 
 

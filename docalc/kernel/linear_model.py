@@ -7,14 +7,14 @@ solve the changed equations.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache, partial, reduce
 from random import Random
 
 from docalc.kernel.binding import as_number
 from docalc.kernel.bits import Nodes, closure, members
 from docalc.kernel.errors import Rejected, require, require_size
 from docalc.kernel.graph import Admg, Edge, MixedGraph, as_bitsets, numbered
-from docalc.kernel.labels import meaning
+from docalc.kernel.labels import TRUTH, meaning
 from docalc.kernel.modular import Echelon, Vector, combined, determinant, inverse
 from docalc.kernel.terms import (
     Additive,
@@ -39,6 +39,20 @@ LARGEST = 2**44  # the size of an expression bounds its degree, and so the chanc
 CONSTANT = -1  # the key of a vector's constant term; the other keys are nodes
 
 
+def two_words(states: Sequence[str]) -> bool:
+    """Whether these are two states that spell no number. A linear model takes them for 0 and 1, in their order."""
+    return len(states) == 2 and all(isinstance(meaning(state), str) for state in states)
+
+
+def amount(graph: MixedGraph, variable: str, value: object) -> Expr | None:
+    """The number that a variable's value stands for in a linear model, if it stands for one."""
+    if not isinstance(value, str):
+        return as_number(value)
+    if value in (states := graph.states.get(variable, ())) and two_words(states):
+        return Number(states.index(value))
+    return as_number(TRUTH.get(value.lower(), value))
+
+
 class Structure:
     """A graph on bitsets. If it has cycles, each edge that lies on none still leads to a higher number."""
 
@@ -51,7 +65,7 @@ class Structure:
             self.graph, self.cyclic = _as_listed(sorted(graph.nodes), *edges), True
             names = sorted(self.graph.names, key=lambda name: self.ancestors(self.graph.mask([name])).bit_count())
             self.graph = _as_listed(names, *edges)
-        self.latent = self.graph.mask(graph.latent)
+        self.latent, self.amount = self.graph.mask(graph.latent), partial(amount, graph)
         self.observed = self.graph.nodes & ~self.latent
 
     def node(self, name: str) -> int:
@@ -193,7 +207,7 @@ class Model:
 
     def _number(self, event: Event, labels: bool = False) -> int:
         """With `labels`, a word stands for a number that is not known."""
-        if number := as_number(event.value):
+        if number := self.structure.amount(*event[:2]):
             return self.value(number)
         if labels and isinstance(word := meaning(str(event.value)), str):
             return self.draws[event.variable, word]
@@ -215,7 +229,8 @@ class Model:
         actual = conditions == [{node: 1} for node in nodes] and len(set(nodes)) == len(nodes)
         require(actual, "an intervention changes a condition of {}, or it has one twice.", term)
         seen = frozenset([each[:2] for each in given])
-        means = {node: self._number(each) for node, each in zip(nodes, given, strict=True) if as_number(each.value)}
+        numbers = {node: self.structure.amount(*each[:2]) for node, each in zip(nodes, given, strict=True)}
+        means = {node: self.value(number) for node, number in numbers.items() if number}
         means[CONSTANT] = 1
         return sum([w * means.get(node, self.draws[node, seen]) for node, w in target.items()]) % modulus
 

@@ -10,6 +10,7 @@ from docalc.expr.places import transform
 from docalc.expression import ExpressionLike, evaluable
 from docalc.graph.graph import Graph
 from docalc.kernel.graph import Edge
+from docalc.kernel.linear_model import amount
 from docalc.kernel.terms import ZERO, Coefficient, Covariance, Difference, Event, Expectation, Expr, Number, Slope, Term
 from docalc.kernel.worlds import subscripted
 from docalc.network.gaussian import GaussianNetwork
@@ -92,8 +93,12 @@ class LinearModel(Result):
             if each.value is None:
                 found += effect * self._potential_outcome(each)
             else:
-                found[-1] += effect * continuous_value(each.variable, each.value)
+                found[-1] += effect * self._value(each)
         return found
+
+    def _value(self, event: Event) -> float:
+        number = amount(self.graph, *event[:2])
+        return float(number.value) if isinstance(number, Number) else continuous_value(*event[:2])
 
     def _mean(self, term: Term) -> float:
         if not isinstance(term, Expectation) or term.free:
@@ -101,7 +106,7 @@ class LinearModel(Result):
         outcome, *given = subscripted(term).events
         forms = np.array([self._potential_outcome(each) for each in (outcome, *given)])
         matrix = forms[:, :-1] @ self.errors @ forms[:, :-1].T
-        gaps = np.array([continuous_value(each.variable, each.value) for each in given]) - forms[1:, -1]
+        gaps = np.array([*map(self._value, given)]) - forms[1:, -1]
         if np.linalg.matrix_rank(matrix[1:, 1:]) < len(given):
             raise DocalcError(f"One condition of {printed(term)} is a linear function of the others. Leave it out.")
         return float(forms[0, -1] + matrix[0, 1:] @ np.linalg.solve(matrix[1:, 1:], gaps))

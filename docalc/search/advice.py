@@ -1,12 +1,10 @@
 """What would make an effect identifiable."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import TypeVar
 
 from docalc.criteria.instruments import instruments
-from docalc.errors import listing
 from docalc.graph.graph import Graph
 from docalc.kernel.bits import members
 from docalc.kernel.do_calculus import effect_of
@@ -17,16 +15,13 @@ from docalc.search.answer import Answer, lines
 from docalc.search.hedges import find_hedge, small_hedge
 from docalc.search.multisource.experiment import experiment_in_words, suggest_experiment
 from docalc.search.observational import observed_ancestors, pruned_graph
+from docalc.search.remedies import removals
 from docalc.search.strategies import SMALL
 from docalc.search.sufficient import sufficient_assumptions
 from docalc.search.terms import canonical
-from docalc.syntax.grammars import quote
 from docalc.syntax.printer import printed
 
-T = TypeVar("T")
-
 _EFFORT = 40_000  # changes tried, times the size of the graph that each rebuilds
-_SHOWN = 5
 
 
 def advise(answer: Answer) -> Iterator[str]:
@@ -37,7 +32,12 @@ def advise(answer: Answer) -> Iterator[str]:
         yield from settling_marks(answer) if answer.failed else ()
     elif answer.deciding:
         yield f"Orient {lines(answer.deciding)} by what you know or by an experiment. learn takes required and tiers."
-    elif (case := answer.failed) and not answer.problem.assumptions.linear:
+    elif answer.failed and answer.problem.assumptions.linear:
+        from docalc.search.linear.advice import linear_advice
+
+        yield from linear_advice(answer)
+        yield from sufficient_assumptions(answer)
+    elif case := answer.failed:
         problem, term = case.problem, case.refusals[0].term
         several = (
             len(
@@ -78,46 +78,7 @@ def _changes(graph: Graph, term: Term, hedge: Hedge) -> Iterator[str]:
         small = pruned_graph(changed, term)
         return not find_hedge(small, canonical(small, effect_of(small, term)))
 
-    latent = [name for name in graph.nodes if name in graph.latent]
-    found = _remedies(
-        latent, linking.__contains__, lambda names: enough(graph.replace(latent=graph.latent - set(names))), tries
-    )
-    if found:
-        yield f"Measure {', or '.join(listing(map(quote, names)) for names in found)}."
-    for kind, symbol, wording in (
-        ("bidirected", "<->", "Measure the common cause behind {}, or rule that edge out."),
-        ("directed", "->", "Rule out the edge {}."),
-    ):
-        edges = getattr(graph, kind)
-
-        def without(gone: Sequence[tuple[str, str]], kind: str = kind) -> bool:
-            return enough(graph.replace(**{kind: set(getattr(graph, kind)).difference(gone)}))
-
-        if remedies := _remedies(edges, near.issuperset, without, tries, several=kind == "bidirected"):
-            options = [listing(f"{quote(a)} {symbol} {quote(b)}" for a, b in remedy) for remedy in remedies]
-            plural = len(remedies[0]) > 1
-            text = wording.format(", or ".join(options))
-            yield text.replace("cause behind", "causes behind").replace("that edge", "those edges") if plural else text
-
-
-def _remedies(
-    options: Sequence[T],
-    likely: Callable[[T], bool],
-    enough: Callable[[Sequence[T]], bool],
-    tries: int,
-    several: bool = True,
-) -> list[list[T]]:
-    """Single options that are enough; failing that, one set from which none can be dropped."""
-    singles = ([option] for option in islice(filter(likely, options), tries) if enough([option]))
-    if found := list(islice(singles, _SHOWN)):
-        return found
-    if not (several and 1 < len(options) <= tries and enough(options)):
-        return []
-    needed = list(options)
-    for option in options:
-        if enough(rest := [other for other in needed if other != option]):
-            needed = rest
-    return [needed]
+    yield from removals(graph, enough, near, linking, tries)
 
 
 def _instruments(graph: Graph, term: Term) -> Iterator[str]:

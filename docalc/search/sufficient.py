@@ -8,9 +8,11 @@ from itertools import islice, permutations
 
 from docalc.criteria.instruments import instruments
 from docalc.errors import DocalcError, NotIdentifiable, Undecided, listing
+from docalc.expr.places import settings
 from docalc.graph.graph import Graph
 from docalc.kernel.labels import meaning
 from docalc.kernel.linear_ambiguity import compared
+from docalc.kernel.linear_model import two_words
 from docalc.kernel.problem import Problem
 from docalc.kernel.terms import Difference, Event, Expectation, Expr, Term, nested_events
 from docalc.kernel.worlds import subscripted
@@ -40,14 +42,14 @@ def require(answer: Answer) -> None:
 def sufficient_assumptions(answer: Answer) -> Iterator[str]:
     """A sentence for each, with the call to make."""
     problem, graph = answer.problem, answer.problem.graph
-    if not answer.failed or graph.kind != "dag" or graph.undirected or graph.cycle or problem.policies:
+    if not answer.failed or graph.kind != "dag" or graph.undirected or problem.policies:
         return
     problem = replace(problem, cells={})
     if len(graph.nodes) <= MOST_NODES:
         yield from _linearity(problem)
         yield from _states_and_monotonicity(problem)
         yield from _compliers(problem)
-    if any(term.counterfactual for term in problem.query.terms()):
+    if any(term.counterfactual for term in problem.query.terms()) and not graph.cycle:
         yield "If you know every mechanism, write the equations: dc.StructuralModel(equations).query(...) answers it."
 
 
@@ -63,12 +65,21 @@ def _tried(problem: Problem[Graph], assume: Iterable[str], states: States | None
 
 
 def _linearity(problem: Problem[Graph]) -> Iterator[str]:
-    if problem.assumptions.linear or problem.sources:
+    """Linearity, with two states for a treatment or an outcome in words. It may give a mean, if not the query."""
+    if problem.sources:
         return
-    for query in dict.fromkeys([problem.query, *_in_means(problem.query)]):
-        if answer := _tried(replace(problem, query=query), [LINEAR]):
+    terms, is_new = [subscripted(term) for term in problem.query.terms()], not problem.assumptions.linear
+    amounts = {*settings(problem.query), *(term.outcome[0].variable for term in terms)}
+    states = {
+        name: own for name, own in _two_states(problem.graph, terms).items() if name in amounts and two_words(own)
+    }
+    premises = ["every mechanism is linear"] * is_new + [f"{quote(name)} has two states" for name in states]
+    for query in dict.fromkeys([problem.query] * bool(premises) + _in_means(problem.query)):
+        if (premises or query != problem.query) and (answer := _tried(replace(problem, query=query), [LINEAR], states)):
             gives = _gives(answer, "the query" if query == problem.query else printed(query))
-            yield f"If every mechanism is linear, {gives}. {_call([*stated(problem.assumptions), LINEAR])}"
+            calls = [*_declaring(states), *[_call([*stated(problem.assumptions), LINEAR])] * is_new]
+            calls += [f"Ask for {printed(query)!r}."] * (bool(premises) and query != problem.query)
+            yield " ".join([f"If {listing(premises)}, {gives}." if premises else f"Ask about means: {gives}.", *calls])
             return
 
 
@@ -153,9 +164,13 @@ def _sentence(problem: Problem[Graph], answer: Answer, subject: str) -> str:
     new = [text for text in dict.fromkeys(assumed) if text not in stated(problem.assumptions)]
     states = {name: own for name, own in states.items() if name not in problem.graph.states}
     premises = [*(f"{text} for every unit" for text in new), *(f"{quote(name)} has two states" for name in states)]
-    marks = "; ".join(f"{quote(name)} [states={quote(','.join(own), always=True)}]" for name, own in states.items())
-    calls = [f"Add {marks} to the graph."] * bool(marks) + [_call([*dict.fromkeys(assumed)])] * bool(new)
+    calls = _declaring(states) + [_call([*dict.fromkeys(assumed)])] * bool(new)
     return " ".join([f"If {listing(premises)}, {_gives(answer, subject)}.", *calls])
+
+
+def _declaring(states: States) -> list[str]:
+    marks = "; ".join(f"{quote(name)} [states={quote(','.join(own), always=True)}]" for name, own in states.items())
+    return [f"Add {marks} to the graph."] * bool(marks)
 
 
 def _gives(answer: Answer, subject: str) -> str:

@@ -297,3 +297,26 @@ def test_a_repeated_divisor_counts_once():
     found = linear(ONE, rows, " ".join(["[Cov(Z, Y | W) / Cov(Z, X | W)]"] * 6))
     assert len(found.first_stage) == 1
     assert np.isfinite(found.interval).all()
+
+
+def test_a_condition_that_the_answer_lacks_needs_no_value():
+    rows, query = RandomModel(ONE).rows(300), "E[Y | do(X=1), W] - E[Y | do(X=0), W]"
+    for data in rows, dc.CovarianceMatrix(pd.DataFrame(rows).cov(), 300):
+        assert linear(ONE, data, query).value == pytest.approx(two_stage(rows, "Z")[0])
+
+
+@pytest.mark.parametrize("form", ["text", "category", "stata"])
+def test_a_treatment_in_two_words(form, tmp_path):
+    numbers = pd.DataFrame(RandomModel(ONE).rows(300)).assign(X=lambda rows: 1 * (rows.X.median() < rows.X))
+    data = numbers.assign(X=np.where(numbers.X, "drug", "placebo"))
+    if form == "category":
+        data = data.astype({"X": "category"})
+    elif form == "stata":
+        coded, data = numbers.assign(X=numbers.X * 3 + 2), tmp_path / "trial.dta"
+        coded.to_stata(data, write_index=False, value_labels={"X": {2: "placebo", 5: "drug"}})
+    effect, mean = linear(ONE, numbers), linear(ONE, numbers, "E[Y | do(X=1)]").value
+    found = linear(ONE, data, "E[Y | do(X=drug)] - E[Y | do(X=placebo)]")
+    assert (found.value, *found.interval) == pytest.approx((effect.value, *effect.interval))
+    assert linear(ONE, data, "E[Y | do(X=drug)]").value == pytest.approx(mean)
+    assert linear(ONE, data, "E[Y | do(X)]").value["drug"] == pytest.approx(mean)
+    assert linear(ONE + '; X [states="placebo,drug"]', data, "Coef(X, Y)").value == pytest.approx(effect.value)

@@ -3,6 +3,7 @@
 import json
 import pickle
 import random
+import re
 import subprocess
 import sys
 
@@ -252,3 +253,56 @@ def test_formulas_stay_small_on_a_long_chain():
 def test_identifying_loads_no_numerical_library():
     code = f"import sys, docalc; docalc.coefficients({RULES['elimination']!r}).text(); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("query", "graph"),
+    [
+        (ATE, "X -> Y; X <-> Y"),
+        (ATE, "U -> {X Y A}; X -> Y; U [latent]"),
+        (ATE, "X -> Y -> X; Z"),
+        (ATE, TWO_ROOTS),
+        ("E[Y | do(X=1, V=1)]", "{X V} -> Y; Y <-> {X V}"),
+    ],
+)
+def test_each_addition_that_is_advised_is_enough(query, graph):
+    advice = " ".join(linear(query, graph).advice)
+    added = re.findall(r"Add (.*?) to the graph", advice)
+    assert "Find an instrument" in advice
+    for edges in added:
+        assert_true(linear(query, f"{graph}; {edges}"))
+    for one, other, edges in re.findall(r"behind (\w+) <-> (\w+), measure.*? by (.*?\[latent\])", advice):
+        changed = dc.Graph(f"{graph}; {edges}")
+        rest = [edge for edge in changed.bidirected if {*edge} != {one, other}]
+        assert_true(linear(query, changed.replace(bidirected=rest)))
+
+
+def test_advice_names_edges_means_and_states():
+    assert "Rule out the edge Z -> Y." in linear(ATE, INSTRUMENT + "; Z -> Y").advice
+    assert linear("Coef(U, A)", "U -> {A B C}; U [latent]").advice == ("Measure U.",)
+    chances = "P(Y=1 | do(X=1)) - P(Y=1 | do(X=0))"
+    for graph in INSTRUMENT, INSTRUMENT + "; Y -> X":
+        assert f"Ask about means: {ATE} is Cov(Z, Y) / Cov(Z, X)." in linear(chances, graph).advice
+    assert linear("P(Y | do(X))", "X -> Y; X <-> Y").advice[1].startswith("For E[Y | do(X)]: Find an instrument")
+    for assume in None, "linear":
+        advice = dc.identify("E[Y | do(X=yes)] - E[Y | do(X=no)]", INSTRUMENT, assume=assume).advice
+        assert any('is Cov(Z, Y) / Cov(Z, X). Add X [states="no,yes"]' in each for each in advice)
+
+
+def test_two_words_count_as_zero_and_one(tmp_path):
+    words, ratio = "E[Y | do(X=on)] - E[Y | do(X=off)]", "Cov(Z, Y) / Cov(Z, X)"
+    found = linear(words, INSTRUMENT + '; X [states="off,on"]')
+    found.write(path := tmp_path / "proof.json")
+    assert str(found.formula) == ratio and CliRunner().invoke(main, ["check", str(path)]).exit_code == 0
+    assert str(linear(words, INSTRUMENT + '; X [states="on,off"]').formula) == f"0 - {ratio}"
+    assert str(linear("E[Y | do(X=True)] - E[Y | do(X=False)]", INSTRUMENT).formula) == ratio
+    assert linear(words, INSTRUMENT + '; X [states="off,low,on"]').status == "undecided"
+    for model in linear(words, 'X -> Y -> X; X [states="off,on"]').counterexample():
+        assert float(model.query(words)) == pytest.approx(model.coefficients["X", "Y"])
+
+
+@pytest.mark.parametrize("query", ["Coef(X, Y) / Coef(Z, Y)", f"1 / [E[Z | do(X=1)] - E[Z | do(X=0)]] + {ATE}"])
+def test_a_divisor_that_is_always_zero(query):
+    with pytest.raises(dc.DocalcError, match="divides by what is 0") as raised:
+        linear(query, INSTRUMENT)
+    assert not isinstance(raised.value, dc.ProofError)

@@ -15,7 +15,7 @@ IV, ATE = "Z -> X -> Y; X <-> Y", "E[Y | do(X=1)] - E[Y | do(X=0)]"
         (ATE, IV, None, 2),
         (ATE, "U -> {A B X Y}; X -> Y; U [latent]", None, 1),
         (ATE, "X -> Y; X <-> Y", None, 0),
-        ("P(cured=yes | do(drug=yes))", "Z -> drug -> cured; drug <-> cured", None, 1),
+        ("P(cured=yes | do(drug=yes))", "Z -> drug -> cured; drug <-> cured", None, 2),
         (dc.effect_among_compliers("X", "Y", "Z"), IV, None, 1),
         (dc.probability_of_necessity("X", "Y"), "X -> Y", None, 1),
         (dc.effect_on_treated("X", "Y"), "X -> Y; X <-> Y", ["P(X, Y)", "P(Y | do(X))"], 1),

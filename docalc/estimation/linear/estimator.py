@@ -1,7 +1,7 @@
 """From a formula in covariances and its data to an Estimate."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,12 +22,13 @@ from docalc.estimation.linear.moments import categories, moments_of
 from docalc.estimation.options import Options
 from docalc.estimation.record import Fit
 from docalc.estimation.result import UNBOUNDED_RATIO, Estimate, Interval
-from docalc.expr.places import open_symbols
+from docalc.expr.places import open_symbols, settings, transform
 from docalc.expression import Expression
 from docalc.graph.graph import Graph
 from docalc.kernel.binding import substitute
+from docalc.kernel.linear_model import amount, two_words
 from docalc.kernel.problem import Problem
-from docalc.kernel.terms import Expr
+from docalc.kernel.terms import Expr, Symbol, Value
 from docalc.numeric.evaluate import axis_name
 from docalc.numeric.table import Array, Table
 from docalc.proof.proof import Proof
@@ -94,11 +95,14 @@ def _complete(data: Data, graph: Graph, names: Sequence[str]) -> list[str]:
 def _estimate(answer: Answer, table: Data, options: Options) -> Estimate:
     formula, problem, query = answer.checked_formula(), answer.problem, answer.problem.query
     moments = moments_of(table, formula, problem.graph, query.variables())
-    symbols = open_symbols(query)
-    states = {axis_name(symbol): _states(table, problem.graph, symbol.variable) for symbol in symbols}
+    listed = {symbol: _states(table, problem.graph, symbol.variable) for symbol in open_symbols(query)}
+    for name in [symbol.variable for symbol, own in listed.items() if not own and symbol in formula.free][:1]:
+        raise DocalcError(f"The answer depends on {name}. Give {name} a value, or ask for a difference.")
+    symbols, idle = [each for each in listed if listed[each]], [each.variable for each in listed if not listed[each]]
+    states = {axis_name(symbol): listed[symbol] for symbol in symbols}
     shape = [*map(len, states.values())]
     limits.require(math.prod(shape), CELLS, "cells in a linear estimate", "Give the query's variables values.")
-    cells = [substitute(formula, dict(zip(symbols, each, strict=True))) for each in product(*states.values())]
+    cells = [_at(formula, problem.graph, dict(zip(symbols, each, strict=True))) for each in product(*states.values())]
     found = [infer(cell, moments, options) for cell in cells]
     columns = np.array([(each.value, *_ends(each), each.standard_error) for each in found]).T
     value, low, high, error = (
@@ -119,7 +123,11 @@ def _estimate(answer: Answer, table: Data, options: Options) -> Estimate:
         level=options.level,
         dropped=moments.dropped,
         continuous=tuple(moments.numbers),
-        notes=(*dict.fromkeys(note for each in found for note in _notes(each)), *moments.notes),
+        notes=(
+            *dict.fromkeys(note for each in found for note in _notes(each)),
+            *moments.notes,
+            *[f"The answer is the same at every value of {listing(idle)}."] * bool(idle),
+        ),
         evidence=Influences(np.stack(influences, -1).reshape(-1, *shape) if influences else None),
         proof=Proof.of(answer),
         first_stage=main.first_stage,
@@ -139,9 +147,33 @@ def _study(problem: Problem[Graph], formula: Expr, data: Sequence[Data]) -> Data
 
 
 def _states(data: Data, graph: Graph, name: str) -> Sequence[str]:
+    """A continuous variable has none."""
     if isinstance(data.source, CovarianceMatrix) or (table := open_data(data, [name], graph)).continuous():
-        raise DocalcError(f"The answer is a straight line in {name}. Give {name} a value, or ask for a difference.")
+        return ()
     return table.states(name)
+
+
+def _at(formula: Expr, graph: Graph, states: Mapping[Symbol, str]) -> Expr:
+    """The formula for one cell of a table."""
+    numbers: dict[Expr, Expr | None] = {Value(each): amount(graph, each.variable, states[each]) for each in states}
+    return substitute(transform(formula, lambda part: numbers.get(part) or part), states)
+
+
+def with_two_states(problem: Problem[Graph], data: Data) -> Graph:
+    """The graph, with states for each treatment that the data give two words. Their order changes no mean."""
+    graph, found = problem.graph, {}
+    if problem.sources or not problem.assumptions.linear or isinstance(data.source, CovarianceMatrix):
+        return graph
+    words = {
+        name
+        for name, values in settings(problem.query).items()
+        if not all(isinstance(value, str) and amount(graph, name, value) for value in values)
+    }
+    for name in sorted(words.difference(graph.states)):
+        with suppress(DocalcError):  # a fault of the column comes up if the formula uses it
+            if two_words(states := _states(data, graph, name)):
+                found[name] = [*map(str, states)]
+    return graph.replace(states={**graph.states, **found}) if found else graph
 
 
 def _ends(found: Inferred) -> tuple[float, float]:

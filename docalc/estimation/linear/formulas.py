@@ -109,9 +109,7 @@ class Linearised:
         words = f"The formula divides by {printed(divisor) if divisor.size < 60 else 'a part'}, which is 0 in the data."
         for leaf in divisor.covariances():
             for name in (name for name in leaf.names[:2] if not self._moments.residuals([name], leaf.given).any()):
-                return (
-                    f"{words} {name} does not vary" + f" once {listing(leaf.given)} are known" * bool(leaf.given) + "."
-                )
+                return f"{words} {name} does not vary" + f" given {listing(leaf.given)}" * bool(leaf.given) + "."
         return words
 
 

@@ -5,8 +5,9 @@ centred, makes a mean such a statistic too.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
+from types import MappingProxyType
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -24,10 +25,12 @@ from docalc.estimation.variance import Design
 from docalc.expr.value_labels import ValueLabel, code_of
 from docalc.graph.graph import Graph
 from docalc.kernel.labels import TRUTH
-from docalc.kernel.terms import Expectation, Expr, Term
+from docalc.kernel.linear_model import two_words
+from docalc.kernel.terms import Expectation, Expr, Sum, Term
 from docalc.numeric.covariances import residuals
 from docalc.numeric.independence import covariance_of
 from docalc.numeric.table import Array, Codes
+from docalc.syntax.grammars import quote
 from docalc.syntax.printer import printed
 
 ONES = ""  # the owner of the column of ones; no variable has this name
@@ -119,26 +122,38 @@ class RowMoments(Moments):
     means: Array
 
     def __init__(
-        self, table: Dataset, numeric: Collection[str], asked: Collection[str], means: Sequence[Term] = ()
+        self,
+        table: Dataset,
+        numeric: Collection[str],
+        asked: Collection[str],
+        means: Sequence[Term] = (),
+        binary: Mapping[str, Sequence[str]] = MappingProxyType({}),
     ) -> None:
         """The `numeric` variables hold numbers, or two labels if they are not `asked` about. Others may be categories.
 
-        Each of the `means`, which have conditions, gets a column whose mean it is.
+        Each of the `means`, which have conditions, gets a column whose mean it is. The two states of each `binary`
+        variable count as 0 and 1.
         """
         _refuse_matrix(table)
-        kinds = dict(zip(table.columns, _kinds(table), strict=True))
+        kinds = {name: kind for name, kind in zip(table.columns, _kinds(table), strict=True) if name not in binary}
+        for name in [name for name in kinds if kinds[name] == "text" and name in numeric and name in asked][:1]:
+            raise DocalcError(
+                f"The column {name} must hold numbers, or two states that the graph declares, the one for 0 first, as"
+                f' in {quote(name)} [states="no,yes"].'
+            )
         categories = [
-            name
-            for name in table.columns
-            if kinds[name] != "numbers" and (name not in numeric or (kinds[name] == "text" and name not in asked))
+            name for name in kinds if kinds[name] == "text" or (kinds[name] != "numbers" and name not in numeric)
         ]
-        self.numbers = [name for name in table.columns if name not in categories]
+        self.numbers = [name for name in kinds if name not in categories]
         chosen_by = [event.variable for term in means for event in term.given]
-        rows = table.rows(self.numbers, [*dict.fromkeys([*categories, *chosen_by])])
+        rows = table.rows(self.numbers, [*dict.fromkeys([*categories, *binary, *chosen_by])])
+        for name, (_, second) in binary.items():
+            rows.numbers[name] = (rows.codes[name] == rows.states[name].index(second)).astype(float)
         self.design, self.dropped, self.size = Design.of(table, rows), table.dropped, table.total
         self.units, self.kind = self.design.units, "robust" if rows.clusters is None else "clustered"
         self.rows, self.notes = len(rows.weights), design_notes(self.design, table) + na_label_notes(table, categories)
         self.notes += [WEIGHTS_AS_COUNTS] * (not self.design.sampling and abs(self.size - round(self.size)) > 1e-6)
+        self.notes += [f"{name} counts as 0 for {low} and as 1 for {high}." for name, (low, high) in binary.items()]
         columns = rows.numbers | {mean_column(term): _within(term, rows, table) for term in means}
         self._columns: list[tuple[Array | Codes, int | None]] = [(column, None) for column in columns.values()]
         self._owners = list(columns)
@@ -193,6 +208,11 @@ class RowMoments(Moments):
 
 def moments_of(data: Data, formula: Expr, graph: Graph, asked: Collection[str]) -> Moments:
     """Those that the formula needs. A constant needs none, but its rows are still counted."""
+    if any(isinstance(part, Sum) for part in formula.parts()):
+        raise DocalcError(
+            "A formula in covariances is not estimated with a sum or a range. Ask without it, since in a linear model"
+            ' an effect is the same in every subgroup, or leave out assume="linear".'
+        )
     used = {name for term in formula.needs() for name in term.variables()} or asked
     names, means = [name for name in graph.observed if name in used], [term for term in formula.terms() if term.given]
     if isinstance(data.source, CovarianceMatrix):
@@ -203,7 +223,8 @@ def moments_of(data: Data, formula: Expr, graph: Graph, asked: Collection[str]) 
         return MatrixMoments(data, names)
     outcomes = {term.outcome[0].variable for term in formula.terms()}
     numeric = outcomes.union(*(each.names[:2] for each in formula.covariances()))
-    return RowMoments(open_data(data, names, graph), numeric, outcomes.union(asked), means)
+    binary = {name: graph.states[name] for name in names if name in numeric and two_words(graph.states.get(name, ()))}
+    return RowMoments(open_data(data, names, graph), numeric, outcomes.union(asked), means, binary)
 
 
 def categories(data: Data, names: Sequence[str], graph: Graph) -> list[str]:

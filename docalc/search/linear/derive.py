@@ -11,14 +11,15 @@ from docalc.kernel.linear import ELIMINATION, SUBSTITUTION, solved_slopes, subst
 from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, compared
 from docalc.kernel.problem import Problem
 from docalc.kernel.proof import Chain, Step, Uncorrelated
-from docalc.kernel.terms import Expr, Slope
+from docalc.kernel.terms import Expr, Ratio, Slope
 from docalc.search.answer import Case
 from docalc.search.linear.knowledge import Lemma
 from docalc.search.linear.reduction import NotLinear, Polynomial, Reduction, has_value, without_affected_conditions
 from docalc.search.linear.solver import Solver
 from docalc.search.refusal import Refusal, first_term
+from docalc.syntax.printer import printed
 
-WITH_SOURCES = "Linearity is used only on the joint distribution of all observed variables, not on other sources."
+WITH_SOURCES = "Linearity is not used with sources, selection or missing values: it needs the joint of all variables."
 _WITH_MONOTONICITY = "Neither linearity nor monotonicity gives a formula, and no certificate allows for both."
 _NOT_FOUND = "No continuum of values fits the covariances, but the search found neither a formula nor a second value."
 
@@ -32,7 +33,7 @@ def linear_case(problem: Problem[Graph], ordinary: Callable[[Problem[Graph]], Ca
     try:
         if problem.sources:
             raise NotLinear(WITH_SOURCES)
-        if case := _identified(problem, solver):
+        if case := identified(problem, solver):
             return case
         words = _WITH_MONOTONICITY if problem.assumptions.monotone else _NOT_FOUND
     except NotLinear as why:
@@ -51,7 +52,8 @@ def refused(problem: Problem[Graph], certificate: Continuum | SecondSolution | N
     return Case(problem, None, [refusal], written=())
 
 
-def _identified(problem: Problem[Graph], solver: Solver) -> Case | None:
+def identified(problem: Problem[Graph], solver: Solver) -> Case | None:
+    """The case, if linearity gives a formula."""
     start, steps = without_affected_conditions(problem, solver)
     if isinstance(start, Slope) and solver.model.slope(start):
         return proved(problem, solver, start, steps) if solver.find(start) else None
@@ -69,6 +71,9 @@ def _identified(problem: Problem[Graph], solver: Solver) -> Case | None:
     line = start
     for step in reduction.steps("linearity", lambda _: None, solver.find):
         line, steps = replace_at(line, step.place, step.after), [*steps, step]
+    for divisor in (part.children[1] for part in line.parts() if isinstance(part, Ratio) and steps):
+        if has_value(divisor) and not solver.model.value(divisor):
+            raise DocalcError(f"{printed(problem.query)} divides by what is 0 in every linear model of the graph.")
     if not all(map(solver.find, line.slopes())) and has_value(line) and (line.terms() or not solver.is_free(line)):
         for step in reduction.steps(ELIMINATION, as_a_whole, solver.find):
             line, steps = step.after, [*steps, step._replace(grounds=tuple(grounds))]

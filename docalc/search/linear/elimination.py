@@ -29,8 +29,8 @@ _PAIRED = 30
 
 
 class Elimination:
-    def __init__(self, known: Knowledge) -> None:
-        self._known, self._budget = known, BUDGET
+    def __init__(self, known: Knowledge, budget: int) -> None:
+        self._known, self._budget = known, budget
 
     def formula(self, target: Mapping[tuple[Slope, ...], Fraction]) -> tuple[Expr, list[Uncorrelated]] | None:
         """For a polynomial in slopes, with the pairs of residuals that it takes."""

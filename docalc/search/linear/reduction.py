@@ -8,7 +8,7 @@ from math import prod
 from docalc import limits
 from docalc.errors import DocalcError
 from docalc.expr.places import places
-from docalc.kernel.binding import Place, as_number, replace_at
+from docalc.kernel.binding import Place, replace_at
 from docalc.kernel.do_calculus import check_rule
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import MixedGraph
@@ -177,7 +177,7 @@ class Reduction:
 
         def mean(slopes: Monomial, base: Expr | str) -> Form:
             if isinstance(base, str) and base in given:
-                return {(slopes, each): weight for (_, each), weight in _number(given[base]).items()}
+                return {(slopes, each): weight for (_, each), weight in self._number(given[base]).items()}
             observed = Expectation([Event(base, None)], (), given.values()) if isinstance(base, str) else base
             return {(slopes, observed): Fraction(1)}
 
@@ -194,15 +194,19 @@ class Reduction:
         return _added(terms)
 
     def _setting(self, event: Event) -> Form:
-        return self._potential_outcome(event) if event.value is None else _number(event)
+        return self._potential_outcome(event) if event.value is None else self._number(event)
 
-
-def _number(event: Event) -> Form:
-    if isinstance(event.value, Symbol):
-        return {((), Value(event.value)): Fraction(1)}
-    if not as_number(event.value):
-        raise NotLinear(f"A linear model needs a decimal number for {quote(event.variable)}, not {event.value!r}.")
-    return _added([(Fraction(str(event.value)), {((), ONE): Fraction(1)})])
+    def _number(self, event: Event) -> Form:
+        if isinstance(event.value, Symbol):
+            return {((), Value(event.value)): Fraction(1)}
+        if not (number := self._known.structure.amount(*event[:2])):
+            raise NotLinear(
+                f"A linear model needs a decimal number for {quote(event.variable)}, or one of two declared states,"
+                f" not {event.value!r}."
+            )
+        size, sign = (number.children[1], -1) if number.children else (number, 1)  # -2 is written 0 - 2
+        assert isinstance(size, Number)
+        return _added([(sign * Fraction(size.value), {((), ONE): Fraction(1)})])
 
 
 def _added(terms: Iterable[tuple[Fraction | int, Form]]) -> Form:

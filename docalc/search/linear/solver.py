@@ -12,7 +12,7 @@ from docalc.kernel.linear import ELIMINATION
 from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, directions, moves, second_model, tangent
 from docalc.kernel.linear_model import MOST_COVARIATES, Model
 from docalc.kernel.terms import Coefficient, Expr, Slope
-from docalc.search.linear.elimination import Elimination
+from docalc.search.linear.elimination import BUDGET, Elimination
 from docalc.search.linear.instruments import by_one_instrument
 from docalc.search.linear.knowledge import Equation, Knowledge
 from docalc.search.linear.paths import by_path_tracing
@@ -25,13 +25,13 @@ _GROUPS = 4  # of edges that are tried as a certificate, before all the free one
 
 
 class Solver(Knowledge):
-    def __init__(self, graph: MixedGraph) -> None:
+    def __init__(self, graph: MixedGraph, budget: int = BUDGET) -> None:
         super().__init__(graph)
         self._edges = frozenset(graph.edges["->"])
         self._tried: set[int] = set()  # the values of the slopes that the readable forms have been tried on
         self._eliminated: set[int] = set()
         self._seconds: dict[int, tuple[SecondSolution, Model] | None] = {}
-        self.elimination = Elimination(self)
+        self.elimination = Elimination(self, budget)
 
     @cached_property
     def _tangent(self) -> tuple[Model, Model]:
