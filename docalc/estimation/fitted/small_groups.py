@@ -17,8 +17,7 @@ from docalc.estimation.fitted.rows import FEW_STATES, Groups, Rows
 from docalc.kernel.terms import Symbol
 from docalc.numeric.table import Array, Mask
 
-# The bias from shrinking grows as the groups over the root of the rows, in units of the standard error.
-_MANY, _FEWEST = 1.5, 50
+_FEWEST = 50  # groups
 _CLEAR = 4  # standard errors
 _TESTED_ROWS = 100_000
 
@@ -31,7 +30,8 @@ def small_groups(
     Rows can be compared within groups only where the formula `adjusts`, so any other is refused.
     """
     counts = {name: len(np.unique(rows.columns[name])) for name in conditions if rows.may_be_categories(name)}
-    many = np.clip(_MANY * np.sqrt(rows.total), _FEWEST, LINEAR_FEATURES - 1)
+    # In standard errors, the bias from shrinking grows as the number of groups over the root of the rows.
+    many = np.clip(np.sqrt(rows.total), _FEWEST, LINEAR_FEATURES - 1)
     names = sorted((name for name in counts if counts[name] >= many), key=lambda name: -counts[name])
     alike = [name for name in names if _alike_within(rows, name, baseline, outcomes)]
     names = alike or [name for name in names[:1] if name in rows.states and adjusts and name in baseline]
