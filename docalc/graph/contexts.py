@@ -80,7 +80,13 @@ def read_labels(
             others = parents[edge[1]] - {edge[0]}
             label = read_label(written, others, states)
             labels[edge] = read_label(label + labels[edge], others, states) if edge in labels else label
-    return dict(sorted(labels.items()))
+    # An undeclared state that is written as 1 and as 1.0 must be one state to the kernel too.
+    conditions = sorted({pair for label in labels.values() for context in label for pair in context}, reverse=True)
+    spellings = {(name, meaning(state)): state for name, state in conditions}
+    return {
+        edge: tuple(sorted({tuple((name, spellings[name, meaning(state)]) for name, state in each) for each in label}))
+        for edge, label in sorted(labels.items())
+    }
 
 
 def parents_by_head(directed: Iterable[Edge]) -> dict[str, set[str]]:

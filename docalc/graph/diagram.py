@@ -18,6 +18,7 @@ from docalc.kernel.graph import Admg, Edge, Edges, MixedGraph, as_bitsets, numbe
 from docalc.kernel.labels import meaning
 from docalc.kernel.projection import project
 from docalc.kernel.separation import separated
+from docalc.syntax.times import names_in_range
 
 Names = str | Iterable[str]
 
@@ -220,14 +221,17 @@ class Diagram(MixedGraph):
         """One name or several, as a user typed them, as a bitset over `admg`.
 
         Args:
-            names: One name or several.
+            names: One name or several. `Dose_0..2` stands for each time from the first to the last.
 
         >>> bin(dc.Graph("X -> M -> Y").mask(["X", "Y"]))
         '0b101'
         """
         number, nodes = self._admg.number, 0
         for name in (names,) if isinstance(names, str) else as_names(names):
-            nodes |= 1 << number[name if type(name) is str and name in number else self.name(name)]
+            if type(name) is str and name in number:
+                nodes |= 1 << number[name]
+            else:
+                nodes |= sum(1 << number[self.name(each)] for each in names_in_range(name) or [name])
         return nodes
 
     def d_separated(self, x: Names, y: Names, given: Names = ()) -> bool:

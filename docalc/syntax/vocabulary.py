@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from typing import Protocol
 from unicodedata import normalize
 
@@ -11,14 +12,15 @@ from docalc.errors import DocalcError, listing
 from docalc.expr.places import transform
 from docalc.expr.value_labels import spellings
 from docalc.kernel.binding import map_events
+from docalc.kernel.graph import Edge, Label
 from docalc.kernel.labels import meaning
 from docalc.kernel.terms import AtState, Event, Expectation, Expr, Sum, Symbol, Term, nested_events, plain
 from docalc.syntax.expressions import respelled
 from docalc.syntax.grammars import quote, skeleton
+from docalc.syntax.times import names_in_range
 
 Labels = Callable[[str], Collection[str]]  # the labels that data or a network have for a variable
 _HAT = "\u0302"
-_TIMES = re.compile(r"(.+)_([0-9]{1,9})\.\.(?:\1_)?([0-9]{1,9})")
 _MOST_UNSEPARATED = 4  # letters in a subscript such as that of Y_{xz}
 
 
@@ -31,6 +33,9 @@ class Variables(Protocol):
     @property
     def states(self) -> Mapping[str, tuple[str, ...]]: ...
 
+    @property
+    def absent(self) -> Mapping[Edge, Label]: ...
+
     def name(self, typed: str) -> str: ...
 
 
@@ -39,18 +44,18 @@ class Vocabulary:
 
     def __init__(self, graph: Variables, labels: Labels | None = None, match: Callable[[str], str] | None = None):
         self._graph, self._labels, self._match = graph, labels, match or graph.name
-        self._nodes = frozenset(graph.nodes)
+        self._nodes, self._names_states = frozenset(graph.nodes), bool(graph.states or graph.absent)
 
     def spelled(self, expr: Expr) -> Expr:
         """The expression with the graph's names, and with its declared states."""
-        if type(expr) is Term and not self._graph.states and all(e[0] in self._nodes and not e[2] for e in expr.events):
+        if type(expr) is Term and not self._names_states and all(e[0] in self._nodes and not e[2] for e in expr.events):
             return expr  # a network answers such a query in microseconds
         if not expr.variables() <= self._nodes:
             expr = self.with_subscripts(expr)
         _refuse_label_as_index(expr)
         expr = respelled(expr, self.name)
         self._refuse_counterfactual_as_label(expr)
-        if not self._graph.states:
+        if not self._names_states:
             return expr
 
         def declared(event: Event) -> Event:
@@ -89,9 +94,10 @@ class Vocabulary:
         return set[object]().union(*(each for each in known if meaning(label) in each))
 
     def state(self, variable: str, label: object) -> str:
-        """The declared state that a label names. Any label will do for a variable that declares none."""
+        """The declared state that a label names. With none declared, any will do, spelled as in the edges' contexts."""
         states = self._graph.states.get(variable)
-        for state in states or [str(label)]:
+        in_contexts = (state for name, state in chain(*chain(*self._graph.absent.values())) if name == variable)
+        for state in states or [*in_contexts, str(label)]:
             if meaning(state) == meaning(str(label)):
                 return state
         others = self._spellings(variable, str(label))
@@ -163,12 +169,9 @@ class Vocabulary:
 
     def _over_time(self, event: Event) -> list[Event]:
         """The event at each time of a range such as Dose_0..2 or Dose_0..Dose_2, with both ends."""
-        if self._knows(event.variable) or not (found := _TIMES.fullmatch(event.variable)):
+        if self._knows(event.variable) or not (names := names_in_range(event.variable)):
             return [event]
-        stem, first, last = found[1], int(found[2]), int(found[3])
-        if first > last:
-            raise DocalcError(f"The range {event.variable} runs backwards. Write {stem}_{last}..{first}.")
-        return [_renamed(event, self.name(f"{stem}_{time}")) for time in range(first, last + 1)]
+        return [_renamed(event, self.name(name)) for name in names]
 
     def _letters(self, typed: str) -> list[str]:
         """One name, or a few one-letter names with no commas between them, or neither."""

@@ -93,3 +93,9 @@ def test_any_label_reads_back_or_is_refused(text):
     with contextlib.suppress(dc.DocalcError):
         graph = graph.replace(absent={("U", "Y"): text})
     assert dc.Graph(str(graph)) == graph
+
+
+def test_an_undeclared_state_has_one_spelling():
+    graph = dc.Graph('A -> {X Y}; U [latent]; U -> Y; U -> X [absent="A=1.0"]; X -> Y; W -> Y [absent="A=1"]')
+    assert graph.absent["U", "X"] == graph.absent["W", "Y"]
+    assert str(dc.identify("P(Y | do(X), A=true)", graph).formula) == "P(Y | X, A=1)"

@@ -135,3 +135,11 @@ def test_numpy_integers_count_times():
 def test_a_label_goes_with_its_edge_among_lags():
     graph = dc.Graph('A -> Y [lag=1]; {U X} -> Y [absent="A=1"]')
     assert graph.replace(directed=[("U", "Y")]) == dc.Graph('A -> Y [lag=1]; U -> Y [absent="A=1"]; X')
+
+
+def test_the_toolbox_takes_a_range_of_times():
+    graph = dc.Graph(FEEDBACK).unroll(3)
+    assert graph.mutilate(incoming="Dose_0..1") == graph.mutilate(incoming=["Dose_0", "Dose_1"])
+    assert list(dc.adjustment_sets(graph, "Dose_1..2", "Load_0")) == list(
+        dc.adjustment_sets(graph, ["Dose_1", "Dose_2"], "Load_0")
+    )
