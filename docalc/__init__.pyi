@@ -36,6 +36,7 @@ from .errors import Undecided as Undecided
 from .estimation.diagnostics import Diagnostics as Diagnostics
 from .estimation.estimate import estimate as estimate
 from .estimation.graph_tests.check_graph import check_graph as check_graph
+from .estimation.graph_tests.contexts import ContextIndependence as ContextIndependence
 from .estimation.graph_tests.report import GraphCheck as GraphCheck
 from .estimation.graph_tests.report import Tested as Tested
 from .estimation.instruments import FirstStage as FirstStage

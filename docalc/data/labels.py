@@ -109,6 +109,16 @@ def match_state(typed: str, states: Sequence[str], column: str) -> str:
     return match_name(typed, states, "state", column)
 
 
+def context_state(typed: str, states: Sequence[str], column: str) -> str:
+    """The state that the label of an edge names."""
+    try:
+        return match_state(typed, states, column)
+    except DocalcError as error:
+        raise DocalcError(
+            f"An edge is absent where {column}={typed}. {error} Correct the label, or declare all the states."
+        ) from None
+
+
 def declared_state(found: str, declared: Sequence[str], column: str) -> str:
     """The declared state that a label in the data stands for. It keeps the label's code and name."""
     if found in declared and not isinstance(found, ValueLabel):

@@ -17,6 +17,7 @@ from docalc.data.opening import labels_in, open_data
 from docalc.errors import DocalcError
 from docalc.estimation.cases import combined, possibilities
 from docalc.estimation.conditions import require_occurring
+from docalc.estimation.contexts import context_states
 from docalc.estimation.discrete.multisource import open_sources, source_samples
 from docalc.estimation.discrete.plug_in import estimate_discrete
 from docalc.estimation.discrete.samples import one_sample
@@ -189,8 +190,9 @@ def _estimate_formula(
     tried = {formula}
     # The possibilities of a pattern are there to be compared, so none of them gets columns of its own.
     extra = _usable(predictors(answer), table, options) if table and answer.problem.graph is whole else []
+    states = context_states(problem.graph, formula, extra, table) if table and problem.graph.absent else {}
     for columns in dict.fromkeys([tuple(extra), (), None]):
-        chosen = (proved := for_data(answer, columns)).checked_formula()
+        chosen = (proved := for_data(answer, columns, states)).checked_formula()
         if chosen not in tried:
             tried.add(chosen)
             with suppress(DocalcError):

@@ -161,7 +161,7 @@ class Answers:
     @cached_property
     def twins(self) -> Twins:
         """The network in several worlds at once."""
-        return Twins(self.factors, self._labels, self._known_graph.project())
+        return Twins(self.factors, self._labels, self._known_graph)
 
     @cached_property
     def _known_graph(self) -> Graph:

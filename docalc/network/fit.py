@@ -13,7 +13,7 @@ from docalc.data.opening import open_data
 from docalc.errors import DocalcError, listing
 from docalc.graph.graph import Graph
 from docalc.network.em import Pooling, expected_counts
-from docalc.network.ties import pooled_rows, tied_rows
+from docalc.network.ties import flat_slopes, pooled_rows, tied_rows
 from docalc.numeric.counting import cell_numbers, tally
 from docalc.numeric.cpts import Cpt, conditions, from_counts
 from docalc.numeric.gaussian import regress
@@ -79,18 +79,13 @@ def _filled_in(
 
 def gaussian_fit(graph: Graph, data: Data) -> tuple[Cpts, Cpts, States]:
     """The regression of each continuous node on its parents, and the CPTs and states of the discrete nodes."""
-    if labelled := listing(f"{tail} -> {head}" for tail, head in graph.absent):
-        raise DocalcError(
-            f"A Gaussian network is not fitted under the label of {labelled}. Use estimate, which respects it, or pass"
-            " graph.replace(absent={})."
-        )
     if confounded := graph.project().bidirected:
         raise DocalcError(
             f"The graph is confounded ({listing(f'{a} <-> {b}' for a, b in confounded)}), so regressions on parents "
             "would not be causal. Use estimate, which identifies the effect first."
         )
-    parents = conditions(graph)
-    table = open_data(data, parents, graph)
+    parents = conditions(graph.project())
+    table = open_data(data, parents, graph.project())
     if not (continuous := table.continuous()):
         raise DocalcError("No column looks continuous. Name some with continuous=, or use Network.fit.")
     rows = table.rows(continuous, [name for name in parents if name not in continuous])
@@ -98,28 +93,38 @@ def gaussian_fit(graph: Graph, data: Data) -> tuple[Cpts, Cpts, States]:
     for name, above in parents.items():
         switches = tuple(parent for parent in above if parent in rows.codes)
         if name in continuous:
-            regressions[name] = Cpt(above, _regressions(name, switches, [p for p in above if p in continuous], rows))
+            regressions[name] = Cpt(above, _regressions(graph, (*above, name), rows))
             continue
         shape = [len(rows.states[each]) for each in (*switches, name)]
         require_cells(shape, f"the table of {name}")
         counts = tally([rows.codes[each] for each in (*switches, name)], shape, len(rows.weights), rows.weights)
-        cpts[name] = from_counts(switches, counts)
+        cpts[name] = from_counts(switches, pooled_rows(counts, tied_rows(graph, (*above, name), rows.states)))
     return regressions, cpts, rows.states
 
 
-def _regressions(name: str, switches: Sequence[str], inputs: Sequence[str], rows: Columns) -> Array:
+def _regressions(graph: Graph, family: Sequence[str], rows: Columns) -> Array:
+    """One for each setting of the discrete parents. Settings that the labels make equal share theirs."""
+    *parents, name = family
+    switches, inputs = [p for p in parents if p in rows.codes], [p for p in parents if p in rows.numbers]
     shape, size = [len(rows.states[switch]) for switch in switches], len(rows.weights)
     require_cells([*shape, len(inputs) + 2], f"the parameters of {name}", "Give it fewer discrete parents.")
-    cells = cell_numbers([rows.codes[switch] for switch in switches], shape, size)
+    tied, flat = tied_rows(graph, family, rows.states), flat_slopes(graph, family, rows.states)
+    first = np.arange(prod(shape)) if tied is None else tied
+    np.logical_or.at(flat, first, flat.copy())
+    cells = first[cell_numbers([rows.codes[switch] for switch in switches], shape, size)]
     design = np.array([rows.numbers[parent] for parent in inputs]).reshape(len(inputs), size)
     found, order = np.full((prod(shape), len(inputs) + 2), np.nan), np.argsort(cells, kind="stable")
     for part in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
-        found[cells[part[0]]] = regress(rows.numbers[name][part], design.take(part, 1).T, rows.weights[part])
+        cell, acting = found[cells[part[0]]], ~flat[cells[part[0]]]
+        fitted = regress(rows.numbers[name][part], design.take(part, 1)[acting].T, rows.weights[part])
+        if not np.isnan(fitted).any():
+            cell[:] = 0
+            cell[np.r_[True, acting, True]] = fitted
     if np.isnan(found).all():
-        flat = [parent for parent in inputs if not np.ptp(rows.numbers[parent])]
-        fault = f"{listing(flat)} never varies" if flat else "the rows are too few, or one parent repeats others"
+        fixed = [parent for parent in inputs if not np.ptp(rows.numbers[parent])]
+        fault = f"{listing(fixed)} never varies" if fixed else "the rows are too few, or one parent repeats others"
         raise DocalcError(
             f"{name} cannot be regressed on {listing([*switches, *inputs]) or 'a constant'}: {fault}. "
             "Remove an edge, or add data."
         )
-    return found.reshape(*shape, -1)
+    return found[first].reshape(*shape, -1)

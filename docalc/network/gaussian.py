@@ -78,10 +78,10 @@ class GaussianNetwork:
         >>> dc.GaussianNetwork.fit("X -> Y", data, continuous=["X", "Y"]).query("E[Y | do(X=5)]")
         11
         """
-        graph = as_graph(graph).project()
+        graph = as_graph(graph)
         regressions, cpts, states = gaussian_fit(graph, Data(data, weights, **declared))
         network = cls(regressions, Network(cpts, states) if cpts else None)
-        network.graph = graph
+        network.graph = graph.project()
         return network
 
     def query(self, query: ExpressionLike) -> Any:

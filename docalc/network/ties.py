@@ -1,53 +1,81 @@
 """The rows of a conditional probability table that the labels of a graph make equal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from math import prod
 
 import numpy as np
 
 from docalc import limits
-from docalc.data.labels import match_state
+from docalc.data.labels import context_state
 from docalc.errors import DocalcError
 from docalc.graph.graph import Graph
 from docalc.kernel.contexts import absent_edges, without
 from docalc.kernel.separation import separated
 from docalc.numeric.cpts import row_name
-from docalc.numeric.table import Array, Codes
+from docalc.numeric.table import Array, Codes, Mask
 
 CONTEXTS = 10_000
 _ROUNDING = 1e-6
 
 
-def tied_rows(graph: Graph, family: Sequence[str], states: Mapping[str, Sequence[str]]) -> Codes | None:
-    """For each row, the first that it must equal; None if no label bears on the table. The node ends its `family`.
+def idle_parents(
+    graph: Graph, family: Sequence[str], states: Mapping[str, Sequence[str]]
+) -> Iterator[tuple[dict[str, slice], list[str]]]:
+    """Each context, as the rows that it takes along some axes, with the parents that the node ignores there.
 
-    Two rows are equal if they differ in one condition, which the others separate from the node in their context.
+    The node ends its `family`. It ignores a parent that the others separate from it in the graph of the context.
     """
     *parents, name = family
     admg, above = graph.admg, set(graph.ancestors(family)) if graph.absent else ()
-    options: dict[str, dict[str | None, int | slice]] = {}
+    options: dict[str, dict[str | None, slice]] = {}
     for label in (label for (_, head), label in graph.absent.items() if head in above):
         for variable, state in (pair for context in label for pair in context if pair[0] in parents):
-            place = states[variable].index(match_state(state, states[variable], variable))
-            options.setdefault(variable, {None: slice(None)})[state] = place
+            if variable not in states:
+                raise DocalcError(f"An edge is absent where {variable}={state}, so {variable} must be discrete.")
+            place = states[variable].index(context_state(state, states[variable], variable))
+            options.setdefault(variable, {None: slice(None)})[state] = slice(place, place + 1)
     if not options:
-        return None
+        return
     limits.require(prod(map(len, options.values())), CONTEXTS, f"contexts in the table of {name}", "Use fewer labels.")
-    ties, node, given = [], admg.mask([name]), admg.mask(parents)
+    node, given = admg.mask([name]), admg.mask(parents)
     for chosen in product(*options.values()):
         context = {variable: state for variable, state in zip(options, chosen, strict=True) if state is not None}
         if absent := absent_edges(graph, context):
-            cut, rows = without(admg, absent), [options.get(p, {None: slice(None)})[context.get(p)] for p in parents]
-            others = [admg.mask([parent]) for parent in parents if parent not in context]
-            idle = [axis for axis, other in enumerate(others) if separated(cut, node, other, given & ~other)]
-            ties += [(tuple(rows), tuple(idle))] if idle else []
+            cut, others = without(admg, absent), {p: admg.mask([p]) for p in parents if p not in context}
+            if idle := [parent for parent, other in others.items() if separated(cut, node, other, given & ~other)]:
+                yield {variable: options[variable][state] for variable, state in context.items()}, idle
+
+
+def tied_rows(graph: Graph, family: Sequence[str], states: Mapping[str, Sequence[str]]) -> Codes | None:
+    """For each row, the first that it must equal; None if no label bears on the table. Discrete parents make rows."""
+    parents = [parent for parent in family[:-1] if parent in states]
+    ties = [
+        (_cells(parents, rows), tuple(axis for axis, parent in enumerate(parents) if parent in idle))
+        for rows, idle in idle_parents(graph, family, states)
+    ]
+    if not ties:
+        return None
     shape = [len(states[parent]) for parent in parents]
     first, total = np.arange(prod(shape)).reshape(shape), -1
     while total != (total := int(first.sum())):  # ties may overlap, and each round only lowers entries
         for cells, axes in ties:
             first[cells] = first[cells].min(axes, keepdims=True)
-    return first.ravel() if ties else None
+    return first.ravel()
+
+
+def flat_slopes(graph: Graph, family: Sequence[str], states: Mapping[str, Sequence[str]]) -> Mask:
+    """For each row and each continuous parent, whether the row's own context leaves that parent no effect."""
+    switches, inputs = ([p for p in family[:-1] if (p in states) == discrete] for discrete in (True, False))
+    shape = [len(states[parent]) for parent in switches]
+    flat = np.zeros([*shape, len(inputs)], bool)
+    for rows, idle in idle_parents(graph, family, states):
+        flat[_cells(switches, rows)] |= np.array([parent in idle for parent in inputs], bool)
+    return flat.reshape(prod(shape), len(inputs))
+
+
+def _cells(parents: Sequence[str], rows: Mapping[str, slice]) -> tuple[slice, ...]:
+    return tuple(rows.get(parent, slice(None)) for parent in parents)
 
 
 def pooled_rows(counts: Array, first: Codes | None) -> Array:

@@ -24,11 +24,12 @@ from docalc.kernel.bits import Nodes, members
 from docalc.kernel.graph import as_bitsets
 from docalc.kernel.terms import Event, Expectation, Expr, Indicator, Symbol, Term
 from docalc.kernel.worlds import Setting, Worlds, subscripted
+from docalc.network.ties import tied_rows
 from docalc.numeric.cells import Cell, cell_values
 from docalc.numeric.contract import Factor, contract, log_contract, multiply_exactly
 from docalc.numeric.evaluate import Evaluation, state_numbers
 from docalc.numeric.inference import Factorisation
-from docalc.numeric.table import Array, Table, require_cells
+from docalc.numeric.table import Array, Codes, Table, require_cells
 from docalc.syntax.expressions import require_set_once
 from docalc.syntax.printer import printed
 
@@ -46,12 +47,18 @@ class Twins:
     """The `Model` of a network in which each row of each CPT has noise of its own. `graph` is its causal graph."""
 
     def __init__(self, network: Factorisation, labels: Mapping[str, Sequence[str]], graph: Graph) -> None:
-        self.network, self._labels = network, labels
+        self.network, self._labels, self._whole = network, labels, graph
+        graph = graph.project()
         self._causes = as_bitsets(network.dag.number, graph.directed, [])
         self._confounded = network.dag.mask(name for edge in graph.bidirected for name in edge)
 
     def states(self, variable: str) -> Sequence[str]:
         return self._labels[variable]
+
+    def tied(self, node: int) -> Codes | None:
+        """For each row of the node's CPT, the first that the labels make equal to it. Such rows share their noise."""
+        names = self.network.dag.names
+        return tied_rows(self._whole, [names[each] for each in self.network.cpts[node][1]], self._labels)
 
     def array(self, term: Term) -> Array:
         symbols = sorted(term.free)
@@ -127,6 +134,8 @@ class Twins:
             else:
                 claims = [[(each, known[each]) for each in parents] for known in map(dict, map(worlds.claims, copies))]
             shared = len(copies) > 1 and self.noisy(node)
+            tied = self.tied(node) if shared else None
+            first = None if tied is None else tied.reshape(tables.shape[1:-1])
             mixed = [axis(node, len(weights))] if len(weights) > 1 else []
             factors += [(weights, (part,)) for part in mixed]
             for place, claim in enumerate(claims):
@@ -139,6 +148,8 @@ class Twins:
                     again: Any = True
                     for a, b in zip(cell[:-1], before, strict=False):
                         again = again & (a == b)
+                    if first is not None:
+                        again = first[tuple(cell[:-1])] == first[tuple(before[:-1])]
                     table = np.where(again, cell[-1] == before[-1], table)
                 factors.append((np.broadcast_to(np.asarray(table, dtype), [sizes[each] for each in own]), own))
         return factors, sizes
@@ -210,7 +221,13 @@ def _varies(twins: Twins, query: Expr, symbols: Sequence[Symbol], nodes: Nodes) 
 
 def _residues(twins: Twins, query: Expr, symbols: Sequence[Symbol], prime: int, varied: Nodes) -> list[Any]:
     """The query's cells as fractions of residues, with a random coupling for each of the `varied` nodes."""
-    coupling = cache(lambda node: _coupling(twins.network.cpts[node][0], prime, node, bool(varied >> node & 1)))
+
+    @cache
+    def coupling(node: int) -> tuple[Any, Any]:
+        weights, tables = _coupling(twins.network.cpts[node][0], prime, node, bool(varied >> node & 1))
+        if (first := twins.tied(node)) is None:
+            return weights, tables
+        return weights, tables.reshape(len(weights), len(first), -1)[:, first].reshape(tables.shape)
 
     @cache
     def arrays(term: Term) -> tuple[list[Symbol], list[Any]]:

@@ -5,8 +5,11 @@ covariates, so data are better served by a formula that keeps those conditions, 
 predicts the outcome. Each change is a step of the proof, which the kernel checks like any other.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
+from docalc.errors import DocalcError
 from docalc.expr.digest import alike
 from docalc.expr.places import places
 from docalc.graph.graph import Graph
@@ -39,10 +42,11 @@ def predictors(answer: Answer) -> list[str]:
     return sorted(found - answer.checked_formula().variables())
 
 
-def for_data(answer: Answer, columns: Collection[str] | None) -> Answer:
+def for_data(answer: Answer, columns: Collection[str] | None, states: Mapping[str, Sequence[str]] = {}) -> Answer:
     """The answer with the formula to estimate, which may bring in these further columns.
 
     With None for the columns, only the query's own conditions are put back, so that a subgroup has its own covariates.
+    `states` are those that the data hold for variables of the labels, where the graph declares none.
     """
     formula, (first, *_) = answer.checked_formula(), answer.cases
     problem, everything = first.problem, columns is not None
@@ -55,6 +59,8 @@ def for_data(answer: Answer, columns: Collection[str] | None) -> Answer:
         for term, old in first.derivations
     ]
     if problem.graph.absent:
+        with suppress(DocalcError):  # a graph cannot declare every label, such as one with a comma
+            problem = replace(problem, graph=problem.graph.replace(states={**problem.graph.states, **states}))
         derivations = [(term, _in_contexts(problem, derivation)) for term, derivation in derivations]
     case = Case.of(problem, derivations)
     return (

@@ -1,5 +1,7 @@
 """Networks, estimates, bounds and refutations respect the labels."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -28,8 +30,72 @@ def test_a_network_that_contradicts_its_labels_is_refused(tmp_path):
         dc.Network(free.cpts, free.states, graph=PLAIN)
     dc.Network.fit(PLAIN, ROWS, "n").write(tmp_path / "tied.bif")
     assert dc.Network.read(tmp_path / "tied.bif").graph == dc.Graph(PLAIN)
-    with pytest.raises(dc.DocalcError, match="label of X -> Y"):
-        dc.GaussianNetwork.fit(PLAIN, ROWS)
+
+
+def test_tied_rows_share_their_noise():
+    network = dc.Network.fit(PLAIN, ROWS, "n")
+    assert float(network.query("P(Y_{X=0}=1 | X=1, Y=1, A=1)")) == pytest.approx(1)
+    assert float(network.query("P(Y_{X=0}=0, Y_{X=1}=1 | A=1)")) == 0
+    with pytest.raises(dc.NotIdentifiable):
+        network.query("P(Y_{X=0}=1 | X=1, Y=1, A=0)")
+
+
+def measured_rows(size=2000):
+    """Neither the number W nor the state X acts on Y where A is 1, and X has no effect on B there."""
+    rng = np.random.default_rng(0)
+    a, x, w = rng.integers(2, size=size), rng.integers(2, size=size), rng.normal(size=size)
+    b = (rng.random(size) < 0.3 + 0.4 * x * (1 - a)).astype(int)
+    return {"A": a, "X": x, "W": w, "B": b, "Y": (1 - a) * (2 * x + 3 * w) + a + rng.normal(size=size)}
+
+
+@pytest.mark.parametrize(
+    "labelled", ['{X W} -> Y [absent="A=1"]; A -> Y', 'H [latent]; {X W} -> H [absent="A=1"]; A -> H -> Y']
+)
+def test_a_gaussian_fit_has_no_slope_and_one_regression_in_a_context(labelled):
+    rows = measured_rows()
+    network = dc.GaussianNetwork.fit(labelled + '; A -> B; X -> B [absent="A=1"]', rows)
+    parents, parameters = network.regressions["Y"]
+    there = rows["Y"][rows["A"] == 1]
+    assert [name for name in parents if name != "W"] == ["A", "X"]
+    assert np.allclose(parameters[1], [there.mean(), 0, there.var()])
+    assert np.allclose(parameters[0], [[0, 3, 1], [2, 3, 1]], atol=0.2)
+    assert np.allclose(network.query("P(B=1 | A=1, X)").values, rows["B"][rows["A"] == 1].mean())
+    with pytest.raises(dc.DocalcError, match="W must be discrete"):
+        dc.GaussianNetwork.fit('W -> Y; X -> Y [absent="W=0"]', rows)
+
+
+@pytest.mark.parametrize("state", ["1", "1.0", "true"])
+def test_an_estimate_takes_undeclared_states_from_the_data(state):
+    graph = f'A -> {{X Y}}; X -> Y [absent="A={state}"]'
+    assert dc.estimate("P(Y=1 | do(X=1))", graph, ROWS, weights="n").value == pytest.approx((0.75 + 0.625) / 2)
+    assert dc.estimate("P(Y=1 | do(X=1), A=1)", graph, ROWS, weights="n").value == pytest.approx(0.625)
+    effects = dc.estimate("E[Y | do(X=1), A] - E[Y | do(X=0), A]", graph + "; W -> Y", measured_rows()).value.values
+    assert effects[0] == pytest.approx(2, abs=0.4)
+    assert effects[1] == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("use", [dc.Network.fit, dc.check_graph, partial(dc.estimate, "P(Y=1 | do(X=1))")])
+def test_a_label_with_a_state_that_the_data_lack_is_refused(use):
+    with pytest.raises(dc.DocalcError, match="absent where A=high"):
+        use('A -> {X Y}; X -> Y [absent="A=high"]', ROWS, "n")
+
+
+def test_labels_are_tested_on_the_rows_of_their_context():
+    (tested,) = dc.check_graph(PLAIN, ROWS, "n").rejected
+    assert str(tested.independence) == "X ⊥ Y | A=1"
+    assert tested.statistic == pytest.approx(80 * (20 * 40 - 10 * 10) ** 2 / (30 * 50) ** 2)
+    right = dc.check_graph('A -> Y; {X W} -> Y [absent="A=1"]', measured_rows())
+    assert right.consistent
+    assert sum("A=1" in given for given in right.columns()["given"]) == 2
+    wrong = dc.check_graph('A -> Y; {X W} -> Y [absent="A=0"]', measured_rows())
+    assert {str(each.independence) for each in wrong.rejected} == {"W ⊥ Y | A=0", "X ⊥ Y | A=0"}
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10**6))
+def test_exact_rows_pass_the_tests_of_their_labels(seed):
+    graph = labelled_graph(seed, latent_contexts=True)
+    assert dc.check_graph(graph, Labelled(graph, seed).rows(1e7), "n").consistent
 
 
 @settings(max_examples=15)

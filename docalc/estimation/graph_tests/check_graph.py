@@ -11,7 +11,7 @@ import numpy as np
 from docalc import limits, progress
 from docalc.checking.constraints import Constraint, constraints
 from docalc.criteria.independences import Independence, assumes_linear, implied_independences
-from docalc.criteria.tetrads import Tetrad, linear_graph, tetrads
+from docalc.criteria.tetrads import linear_graph, tetrads
 from docalc.data.correlations import Correlations
 from docalc.data.covariances import CovarianceMatrix
 from docalc.data.data import Data, Declared
@@ -21,8 +21,9 @@ from docalc.errors import DocalcError, listing, match_name
 from docalc.estimation.fitted.basis import Basis, Coding, matrix
 from docalc.estimation.fitted.rows import Rows
 from docalc.estimation.graph_tests import verma
+from docalc.estimation.graph_tests.contexts import ContextIndependence, context_independences, rows_in
 from docalc.estimation.graph_tests.linear import on_partial_correlation, on_tetrads
-from docalc.estimation.graph_tests.report import GraphCheck, Tested
+from docalc.estimation.graph_tests.report import GraphCheck, Statement, Tested
 from docalc.estimation.linear.moments import MatrixMoments, Moments, RowMoments
 from docalc.graph.graph import Graph, GraphLike, Names, as_graph
 from docalc.numeric import independence
@@ -48,6 +49,8 @@ def check_graph(
     **declared: Unpack[Declared],
 ) -> GraphCheck:
     """Test one implied independence for each pair of variables that the graph separates, and its Verma constraints.
+
+    A pair that only the label of an edge separates is tested on the rows of that context.
 
     Args:
         graph: A Graph, its text or its file.
@@ -81,7 +84,10 @@ def check_graph(
     # A constraint's first round decides which variables it reads.
     districts = [each.rounds[0].district for each in equalities]
     reads = [tuple(sorted({*each, *graph.project().parents(each)}, key=graph.nodes.index)) for each in districts]
+    labelled = list(islice(context_independences(graph, statements), STATEMENTS + 1)) if graph.absent else []
+    limits.require(len(labelled), STATEMENTS, "independences in contexts", "Test a part: graph.project(names).")
     used = {name for family in (*families, *reads) for name in family}
+    used |= {name for x, y, given, context in labelled for name in (x, y, *given, *dict(context))}
     table = open_data(Data(data, weights, **declared), [name for name in graph.nodes if name in used], graph)
     table.require_independent_rows("Testing a graph")
     continuous = table.continuous()
@@ -107,7 +113,8 @@ def check_graph(
         else ("Wald", verma.on_counts(table, constraint))
         for constraint, family in zip(progress.track(equalities, "Testing", unit="constraint"), reads, strict=True)
     ]
-    tests = _corrected([*statements, *equalities], outcomes, correction)
+    outcomes += [_in_context(table, each, continuous, test, alpha) for each in labelled]
+    tests = _corrected([*statements, *equalities, *labelled], outcomes, correction)
     rows, dropped = (table.total, table.dropped) if tests else (0.0, 0.0)
     return GraphCheck(tests, float(alpha), correction, rows, dropped, tuple(continuous), notes)
 
@@ -160,6 +167,19 @@ def _on_counts(table: Dataset, family: Sequence[str], test: str | None) -> Outco
     return test or TESTS[0], independence.chi_square(counts, deviance if test == "G" else pearson)
 
 
+def _in_context(
+    table: Dataset, statement: ContextIndependence, continuous: Sequence[str], test: str | None, alpha: float
+) -> Outcome:
+    x, y, given, context = statement
+    if not set(continuous).isdisjoint(dict(context)):
+        return "none: the context is continuous", independence.SILENT
+    if not (rows := rows_in(table, family := (x, y, *given), context, continuous)):
+        return "none: no row has the context", independence.SILENT
+    if test == TESTS[2] or not set(family).isdisjoint(continuous):
+        return _CorrelationTests(rows, family, continuous).test(family, None if test else alpha)
+    return _on_counts(rows, family, test)
+
+
 class _CorrelationTests:
     def __init__(self, table: Dataset, names: Sequence[str], continuous: Sequence[str]) -> None:
         numbers = [name for name in names if name in continuous]
@@ -209,9 +229,7 @@ class _CorrelationTests:
         return covariance_of(((part, np.hstack([plain[part], more.T])) for part, more in chunks), rows.weights)
 
 
-def _corrected(
-    statements: Sequence[Independence | Constraint | Tetrad], outcomes: Sequence[Outcome], correction: str
-) -> tuple[Tested, ...]:
+def _corrected(statements: Sequence[Statement], outcomes: Sequence[Outcome], correction: str) -> tuple[Tested, ...]:
     """The tests by rising p. Those with no degrees of freedom come last, and do not count."""
     ranked = sorted(zip(statements, outcomes, strict=True), key=lambda pair: (not pair[1][1].df, pair[1][1].p))
     p = np.array([found.p for _, (_, found) in ranked if found.df])

@@ -7,14 +7,18 @@ from docalc.checking.constraints import Constraint
 from docalc.criteria.independences import Independence
 from docalc.criteria.tetrads import Tetrad
 from docalc.errors import listing
+from docalc.estimation.graph_tests.contexts import ContextIndependence
 from docalc.estimation.plots import axes_for
 from docalc.estimation.result import rows_used
+from docalc.graph.contexts import context_text
 from docalc.numeric.table import Tabular
 from docalc.render.document import Document, Grid, Paragraph
 from docalc.text import printable
 
 _TESTS_PLOTTED = 40
 _SMALLEST_PLOTTED = 1e-12
+
+Statement = Independence | ContextIndependence | Constraint | Tetrad
 
 
 class Tested(NamedTuple):
@@ -31,7 +35,7 @@ class Tested(NamedTuple):
     ('A ⊥ B', 1.0)
     """
 
-    independence: Independence | Constraint | Tetrad
+    independence: Statement
     test: str
     statistic: float
     df: float
@@ -137,12 +141,15 @@ class GraphCheck(Tabular):
         return {"consistent": self.consistent, **vars(self), "tests": self._records()}
 
 
-def _entries(statement: Independence | Constraint | Tetrad) -> dict[str, Any]:
+def _entries(statement: Statement) -> dict[str, Any]:
     """A constraint has its idle variables as x, and the do() of its effect among what is given. A tetrad has pairs."""
     if isinstance(statement, Tetrad):
         return {"x": f"{statement.a}, {statement.d}", "y": f"{statement.b}, {statement.c}", "given": ()}
     if isinstance(statement, Independence):
         return statement._asdict()
+    if isinstance(statement, ContextIndependence):
+        states = (context_text((pair,)) for pair in statement.context)
+        return Independence(statement.x, statement.y, (*statement.given, *states))._asdict()
     effect = statement.effect
     given = (*(f"do({event.variable})" for event in effect.do), *(event.variable for event in effect.given))
     return {"x": ", ".join(statement.idle), "y": effect.outcome[0].variable, "given": given}
