@@ -156,14 +156,13 @@ def _equivalence(proof: Proof, sides: tuple[Expression, Expression]) -> Equivale
 
 def _compare_linear(one: Expr, other: Expr, graph: Graph, assumptions: Assumptions) -> Equivalence:
     """A proof that needs no linearity comes first, since it says more."""
-    from docalc.checking.linear_equality import equal_when_linear, linear_refutation
+    from docalc.checking.linear_equality import linear_refutation, linear_steps
 
     sides, proof = (Expression(one), Expression(other)), None
     if not (graph.cycle or any(side.slopes() or side.covariances() for side in (one, other))):
         proof = prove(graph, one, other, False, assumptions) or prove(graph, one, other, True, assumptions)
-    if not proof and equal_when_linear(graph, one, other):
-        steps = () if one == other else (Chain(one, (Step("linearity", (), other),)),)
-        proof = proof_of(graph, one, steps, assumptions)
+    if not proof and (steps := linear_steps(graph, one, other)) is not None:
+        proof = proof_of(graph, one, (Chain(one, tuple(steps)),) * bool(steps), assumptions)
     if proof:
         return _equivalence(proof, sides)
     # A random linear model need not obey monotonicity or labels.

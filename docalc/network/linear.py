@@ -26,20 +26,22 @@ from docalc.syntax.vocabulary import Vocabulary
 
 
 class LinearModel(Result):
-    """One of the two models of a counterexample, where no Gaussian network can be it. Every mean is 0.
+    """A model that refutes an equation, or one of a counterexample where no Gaussian network can be it.
 
     Args:
         graph: Its nodes order the rows and columns of the matrices.
         slopes: The matrix of coefficients, with a row for each cause.
         errors: The covariance matrix of the errors.
+        constants: The constant in each equation, which is 0 by default.
 
     >>> one, other = dc.identify("Coef(X, Y)", "X -> Y -> X", assume="linear").counterexample()
     >>> bool(abs(one.covariances - other.covariances).max() < 1e-9), one.coefficients == other.coefficients
     (True, False)
     """
 
-    def __init__(self, graph: Graph, slopes: Array, errors: Array) -> None:
+    def __init__(self, graph: Graph, slopes: Array, errors: Array, constants: Array | None = None) -> None:
         self.graph, self.slopes, self.errors = graph, slopes, errors
+        self.constants = np.zeros(len(slopes)) if constants is None else constants
         self._place = {name: place for place, name in enumerate(graph.nodes)}
         self._effects = np.linalg.inv(np.eye(len(slopes)) - slopes)
         self._whole = self._effects.T @ errors @ self._effects
@@ -89,6 +91,7 @@ class LinearModel(Result):
         found = np.append(self._effects_on(event.variable, [each.variable for each in event.world]), 0)
         places = [self._place[each.variable] for each in event.world]
         effects, found[places] = found[places], 0
+        found[-1] = found[:-1] @ self.constants
         for effect, each in zip(effects, event.world, strict=True):
             if each.value is None:
                 found += effect * self._potential_outcome(each)
@@ -138,11 +141,16 @@ class LinearModel(Result):
     def _entries(self) -> list[tuple[str, str, str, float]]:
         pairs = [*((name, name) for name in self.graph.nodes), *self.graph.bidirected]
         errors = [(a, "<->", b, float(self.errors[self._place[a], self._place[b]])) for a, b in pairs]
-        return [*((a, "->", b, value) for (a, b), value in self.coefficients.items()), *errors]
+        constants = [
+            ("", "constant of", name, float(c)) for name, c in zip(self.graph.nodes, self.constants, strict=True) if c
+        ]
+        return [*((a, "->", b, value) for (a, b), value in self.coefficients.items()), *errors, *constants]
 
     def document(self) -> Document:
-        """Each coefficient, and each variance and covariance of the errors."""
-        rows = [[f"{quote(a)} {sign} {quote(b)}", f"{value:.6g}"] for a, sign, b, value in self._entries()]
+        """Each coefficient, and each variance and covariance of the errors, and each constant but 0."""
+        rows = [
+            [f"{a and quote(a)} {sign} {quote(b)}".lstrip(), f"{value:.6g}"] for a, sign, b, value in self._entries()
+        ]
         return Document("A linear model", [Grid(["Parameter", "Value"], rows, 1), Figure(self.graph, ())])
 
     def _data(self) -> Mapping[str, object]:

@@ -22,6 +22,11 @@ LATE = dc.effect_among_compliers("X", "Y", "Z")
         ("Coef(X, Y)", "Cov(Z, Y) / Cov(Z, X)", IV + "; Y -> X", "linear", "equivalent"),
         ("P(Y | do(Z))", "P(Y | Z)", IV, "linear", "equivalent"),
         ("P(Y | do(X))", "P(Y | X)", IV, "linear", "different"),
+        ("E[Y | X=1] - E[Y | X=0]", "Cov(X, Y) / Var(X)", "X -> Y", "linear", "equivalent"),
+        ("Coef(X, Y)", "E[Y | X=1, W=2] - E[Y | X=0, W=2]", "W -> {X Y}; X -> Y", "linear", "equivalent"),
+        (ATE, WALD, IV, "linear", "equivalent"),
+        ("E[Y | do(X=1)]", "Coef(X, Y)", IV, "linear", "different"),
+        ("Var(X)", "E[X] - E[X] E[X]", BINARY, "linear", "undecided"),
         # These two agree if the errors are normal, and need not otherwise.
         ("E[Y | X=1] - E[Y | X=0]", "Cov(X, Y) / Var(X)", IV, "linear", "undecided"),
         (COMPLIERS, "P(X=1 | Z=1) - P(X=1 | Z=0)", BINARY, NO_DEFIERS, "equivalent"),

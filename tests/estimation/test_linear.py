@@ -320,3 +320,13 @@ def test_a_treatment_in_two_words(form, tmp_path):
     assert linear(ONE, data, "E[Y | do(X=drug)]").value == pytest.approx(mean)
     assert linear(ONE, data, "E[Y | do(X)]").value["drug"] == pytest.approx(mean)
     assert linear(ONE + '; X [states="placebo,drug"]', data, "Coef(X, Y)").value == pytest.approx(effect.value)
+
+
+def test_an_indirect_effect_has_the_skewed_interval_of_a_product():
+    x, m, y = np.random.default_rng(4).normal(size=(3, 2_000))
+    rows, graph = {"X": x, "M": 0.05 * x + m, "Y": x + 0.05 * m + y}, "X -> M -> Y; X -> Y"
+    paths = [linear(graph, rows, query) for query in ("Coef(X, M)", "Coef(M, Y)")]
+    draws = [np.random.default_rng(n).normal(each.value, each.standard_error, 10**6) for n, each in enumerate(paths)]
+    found = linear(graph, rows, dc.natural_indirect_effect("X", "Y", "M"))
+    assert found.interval == pytest.approx(np.quantile(np.prod(draws, 0), [0.025, 0.975]), abs=found.standard_error / 8)
+    assert found.interval.high - found.value > 1.2 * (found.value - found.interval.low)

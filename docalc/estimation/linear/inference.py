@@ -13,6 +13,7 @@ from docalc.estimation.intervals import Range, quantile
 from docalc.estimation.linear.formulas import Linearised
 from docalc.estimation.linear.instrumented import Instrumented, instrumented, only_regression
 from docalc.estimation.linear.moments import Moments, Products, Spread
+from docalc.estimation.linear.products import factors, skew
 from docalc.estimation.options import Options
 from docalc.kernel.terms import Covariance, Expr, Ratio
 from docalc.numeric.table import Array
@@ -65,6 +66,9 @@ def infer(formula: Expr, moments: Moments, options: Options) -> Inferred:
         found = _union(piece for place in weakest for piece in _fieller(spread, 1 + place, moments, options.level))
         pieces = [(value + low * error, value + high * error) for low, high in found]
         how = "Anderson and Rubin's test" if design else "Fieller's method"
+    elif error and factors(formula):
+        low, high = skew(line, moments, parameters, spread.degrees_of_freedom, options)
+        pieces, how = [(value - margin + low, value + margin + high)], "the Monte Carlo method"
     stages = _strengths(line, {divisors[place]: variances[place] for place in weakest}, moments)
     return Inferred(value, error, pieces, influence, how, stages)
 

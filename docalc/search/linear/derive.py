@@ -14,7 +14,7 @@ from docalc.kernel.proof import Chain, Step, Uncorrelated
 from docalc.kernel.terms import Expr, Ratio, Slope
 from docalc.search.answer import Case
 from docalc.search.linear.knowledge import Lemma
-from docalc.search.linear.reduction import NotLinear, Polynomial, Reduction, has_value, without_affected_conditions
+from docalc.search.linear.reduction import NotLinear, Polynomial, Reduction, has_value, without_conditions
 from docalc.search.linear.solver import Solver
 from docalc.search.refusal import Refusal, first_term
 from docalc.syntax.printer import printed
@@ -38,11 +38,14 @@ def linear_case(problem: Problem[Graph], ordinary: Callable[[Problem[Graph]], Ca
         words = _WITH_MONOTONICITY if problem.assumptions.monotone else _NOT_FOUND
     except NotLinear as why:
         words = f"{why}{' The do-calculus gives no formula either.' * has_calculus}"
+    # Declared states can give a formula that the normal models of a certificate, which have no such states, deny.
+    if problem.graph.states and has_calculus and (case := ordinary(problem)).formula:
+        return case
     if not problem.sources and not problem.assumptions.monotone:
         with suppress(Rejected):  # a probability has no value at the trial model
             if certificate := solver.continuum(compared(query)) or solver.second_solution(compared(query)):
                 return refused(problem, certificate)
-    if has_calculus and (case := ordinary(problem)).formula:
+    if not problem.graph.states and has_calculus and (case := ordinary(problem)).formula:
         return case
     return refused(problem, None, words)
 
@@ -54,7 +57,7 @@ def refused(problem: Problem[Graph], certificate: Continuum | SecondSolution | N
 
 def identified(problem: Problem[Graph], solver: Solver) -> Case | None:
     """The case, if linearity gives a formula."""
-    start, steps = without_affected_conditions(problem, solver)
+    start, steps = without_conditions(problem.query, solver)
     if isinstance(start, Slope) and solver.model.slope(start):
         return proved(problem, solver, start, steps) if solver.find(start) else None
     reduction, grounds = Reduction(start, solver, problem.gives), list[Uncorrelated]()

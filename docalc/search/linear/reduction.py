@@ -11,8 +11,6 @@ from docalc.expr.places import places
 from docalc.kernel.binding import Place, replace_at
 from docalc.kernel.do_calculus import check_rule
 from docalc.kernel.errors import Rejected
-from docalc.kernel.graph import MixedGraph
-from docalc.kernel.problem import Problem
 from docalc.kernel.proof import Step
 from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
@@ -47,9 +45,12 @@ class NotLinear(Exception):
     """Says why linearity does not reduce a term to slopes."""
 
 
-def without_affected_conditions(problem: Problem[MixedGraph], known: Knowledge) -> tuple[Expr, list[Step]]:
-    """The query without what the three rules can take away of changed conditions, and of probabilities' actions."""
-    line, steps = problem.query, list[Step]()
+def without_conditions(query: Expr, known: Knowledge, every: bool = False) -> tuple[Expr, list[Step]]:
+    """Rules 1 and 2 take away what they can of a mean's conditions that its intervention changes, or of `every` one.
+
+    Rule 3 takes away a probability's intervention, if it can.
+    """
+    line, steps = query, list[Step]()
 
     def moved(place: Place, term: Term, rule: str, do: Iterable[Event], given: Iterable[Event]) -> Term | None:
         nonlocal line
@@ -60,10 +61,10 @@ def without_affected_conditions(problem: Problem[MixedGraph], known: Knowledge) 
             return after
         return None
 
-    for place, term in () if known.structure.cyclic else places(problem.query):
-        if isinstance(term, Expectation) and term.do:
+    for place, term in () if known.structure.cyclic else places(query):
+        if isinstance(term, Expectation):
             changed = known.graph.descendants(known.graph.mask(each.variable for each in term.do))
-            for event in [each for each in term.given if known.graph.mask([each.variable]) & changed]:
+            for event in [each for each in term.given if every or known.graph.mask([each.variable]) & changed]:
                 rest, do = [each for each in term.given if each != event], (*term.do, event)
                 term = moved(place, term, "rule 1", term.do, rest) or moved(place, term, "rule 2", do, rest) or term
         elif isinstance(term, Term) and term.do:
