@@ -1,10 +1,11 @@
 """Verma constraints, after Tian and Pearl (On the testable implications of causal models with hidden variables, 2002).
 
-The c-factor Q[C] is a function of C and its parents alone. Where Identify reaches C in several rounds, the formula
-that it gives may name further variables, and then its value cannot depend on them.
+The c-factor Q[C] is a function of C and its parents alone. Where it is a factor of a margin of a larger Q[T], the
+formula for it may name further variables, and then its value cannot depend on them.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from docalc import limits
@@ -35,36 +36,40 @@ class Round(NamedTuple):
 def verma_constraints(graph: Graph) -> Iterator[tuple[Answer, tuple[Round, ...]]]:
     """For each constraint, an effect with a formula that has idle symbols, and the rounds that lead to it."""
     admg = project(graph.admg, graph.mask(graph.observed))
-    solver = TianId(admg)
-    for v, c in _intrinsic_sets(admg):
-        *sets, _ = identify_sets(admg, c, admg.nodes)
-        if len(sets) < 2:  # Q[C] is a product of observed conditionals, which says no more than an independence
+    solver, settled = TianId(admg), dict[Nodes, Nodes]()  # for each C, the variables that need no further constraint
+    for v, t, kept, c in _margins(admg):
+        family, outside = c | admg.parents_of(c), admg.parents_of(t) & ~t
+        if not (idle := (kept | outside) & ~settled.setdefault(c, family)):
             continue
-        t, family = sets[-1], c | admg.parents_of(c)
-        kept, outside = admg.ancestors(c, t), admg.parents_of(t) & ~t
-        if not (idle := (kept | outside) & ~family):
+        settled[c] |= idle
+        if len(sets := [*identify_sets(admg, t, admg.nodes)]) < 2:  # the margins of P(V) have only independences
             continue
         term = Term(*([*map(plain, admg.named(nodes))] for nodes in (v, family & ~c, c ^ v)))
         derivation = derivation_of(admg, term, run(solver.conditional(Effect(v, outside, kept ^ v), sets)))
         # Simplifying uses independences alone, so what it removes is no new constraint.
         if admg.mask(symbol.variable for symbol in derivation.formula.free) & idle:
             problem = Problem(term, graph)
-            steps = zip(sets, [*sets[1:], c], strict=True)
-            rounds = tuple(Round(admg.named(admg.ancestors(c, one)), admg.named(other)) for one, other in steps)
+            steps = [*((admg.ancestors(t, one), other) for one, other in pairwise(sets)), (kept, c)]
+            rounds = tuple(Round(*map(admg.named, step)) for step in steps)
             yield Answer(problem, [Case.of(problem, [(term, derivation)])]), rounds
 
 
-def _intrinsic_sets(graph: Admg) -> Iterator[tuple[Nodes, Nodes]]:
-    """The sets C whose Q[C] is identifiable, each after its last node. Some that have no constraint are passed over."""
+def _margins(graph: Admg) -> Iterator[tuple[Nodes, Nodes, Nodes, Nodes]]:
+    """Each way to sum one childless node out of an identifiable Q[T], unless it can only give independences.
+
+    Yields the last node of T, then T, what is kept of it, and the last node's district C in that.
+    """
     seen: set[Nodes] = set()
+    way_out = "Ask about a part of the graph: graph.project(names)."
     for v in singletons(graph.nodes):
         pending = [graph.district(v, up_to(v, graph.nodes))]
         for t in pending:
-            yield v, t
-            # A second round sums out a member that causes another by way of a third variable.
-            if graph.ancestors(graph.parents_of(graph.parents_of(t))) & t:
-                smaller = {graph.district(v, t ^ w) for w in singletons(t & ~v & ~graph.parents_of(t))} - seen
-                seen |= smaller
-                pending += sorted(smaller)
-                way_out = "Ask about a part of the graph: graph.project(names)."
-                limits.require(len(seen), INTRINSIC_SETS, "sets of variables to try for Verma constraints", way_out)
+            # A constraint comes of summing out a member that causes another by way of a third variable.
+            if not graph.ancestors(graph.parents_of(graph.parents_of(t))) & t:
+                continue
+            for w in singletons(t & ~v & ~graph.parents_of(t)):
+                yield v, t, t ^ w, (c := graph.district(v, t ^ w))
+                if c not in seen:
+                    seen.add(c)
+                    pending.append(c)
+            limits.require(len(seen), INTRINSIC_SETS, "sets of variables to try for Verma constraints", way_out)

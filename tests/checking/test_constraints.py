@@ -68,3 +68,14 @@ def test_continuous_data(effect, curve, rejected):
     rows = {"W": w, "Z": z, "X": x, "Y": x + curve * x**2 + effect * z + v + y}
     assert (p_value(NAPKIN, rows) < 0.01) == rejected
     assert dc.check_graph(NAPKIN, rows).to_frame().shape[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("graph", "effect", "idle"),
+    [
+        ("A -> B -> C -> D; B <-> {A D}", "P(D | do(C))", ("A",)),
+        ("A -> C; A -> E -> F; A <-> {D F}", "P(F | do(E))", ("D",)),
+    ],
+)
+def test_a_district_that_falls_apart_once_a_member_is_summed_out(graph, effect, idle):
+    assert [(each.effect, each.idle) for each in dc.constraints(graph)] == [(dc.parse(effect), idle)]
