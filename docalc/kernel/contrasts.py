@@ -6,9 +6,11 @@ Two models agree on the data and differ on that term. Each argument here makes t
 from collections.abc import Collection, Mapping
 from itertools import permutations
 
+from docalc.kernel.bits import singletons
 from docalc.kernel.do_calculus import effect_of
 from docalc.kernel.graph import Admg, MixedGraph
 from docalc.kernel.labels import twin_labels
+from docalc.kernel.missing import ColludingPath, CrissCross
 from docalc.kernel.policies import Mixture
 from docalc.kernel.problem import Problem
 from docalc.kernel.projection import project
@@ -18,7 +20,7 @@ from docalc.kernel.terms import ZERO, Covariance, Difference, Expr, Ratio, Term
 from docalc.kernel.worlds import Copy, Worlds, subscripted
 
 
-def cannot_cancel(problem: Problem[MixedGraph], refuted: Collection[Term], formulas: Mapping[Term, Expr]) -> bool:
+def cannot_cancel(problem: Problem[MixedGraph], refuted: Mapping[Term, object], formulas: Mapping[Term, Expr]) -> bool:
     """Whether the query has no formula, given certificates for some of its terms and formulas for others."""
     query, graph = problem.subject, problem.graph.admg
     if problem.mixture:
@@ -41,6 +43,16 @@ def cannot_cancel(problem: Problem[MixedGraph], refuted: Collection[Term], formu
     if one.counterfactual or other.counterfactual:
         observed = project(graph, graph.nodes & ~graph.mask(problem.graph.latent))
         return other in refuted and not problem.sources and _use_other_mechanisms(observed, one, other)
+    if isinstance(found := refuted[one], ColludingPath | CrissCross):
+        names = found.nodes if isinstance(found, ColludingPath) else (*found, *(problem.missing[n] for n in found))
+        nodes, switches = graph.mask(names), graph.mask(varying(query))
+        if switches & nodes or any(not nodes & ~graph.children_of(each) for each in singletons(switches)):
+            return True  # the obstacle can be built at one side's value alone
+        # Otherwise both sides have the same chance of being seen. That cancels in a ratio. In a difference, the two
+        # settings reveal it, unless the variable has more states than settings. The criss-cross has no such argument.
+        few_states = problem.graph.states.keys() & problem.missing.keys() & {*names}
+        if isinstance(query, Ratio) or few_states or isinstance(found, CrissCross):
+            return False
     # Let a variable that matters switch the difference between the models off, at the other side's value.
     y, x, w = effect_of(graph, one)
     by_head, by_tail = reach(graph, y, x | w, over=x)

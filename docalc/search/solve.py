@@ -65,7 +65,7 @@ def _as_a_whole(case: Case) -> Case:
     if not (case.refusals and problem.query.children) or problem.policies:
         return case
     formulas = {term: derivation.formula for term, derivation in case.derivations}
-    if cannot_cancel(problem, [each.term for each in case.refusals if each.certificate], formulas):
+    if cannot_cancel(problem, {each.term: each.certificate for each in case.refusals if each.certificate}, formulas):
         return case
     from docalc.search.compound import restatements
 

@@ -164,3 +164,27 @@ def test_damaged_certificates(graph, query, sources, certificate):
         check_refusal(problem, problem.query, certificate)
     with pytest.raises(Rejected):
         check_refusal(replace(problem, missing={}), problem.query, certificate)
+
+
+RATIO, DIFFERENCE = (f"P(X1=1 | do(A=1)) {sign} P(X1=1 | do(A=0))" for sign in "/-")
+
+
+@pytest.mark.parametrize(
+    ("graph", "query", "status"),
+    [
+        ("A -> X1 -> R1", RATIO, "identified"),  # the chance of being seen cancels
+        ("A -> X1 -> R1; A -> R1", RATIO, "not identifiable"),
+        ("A -> X1 -> R1", DIFFERENCE, "not identifiable"),
+        ('A -> X1 -> R1; X1 [states="0,1"]', DIFFERENCE, "undecided"),  # two arms reveal two chances of being seen
+        ('A -> X1 -> R1; A -> R1; X1 [states="0,1"]', DIFFERENCE, "not identifiable"),
+    ],
+)
+def test_a_contrast_under_self_censoring(graph, query, status):
+    graph = dc.Graph(graph)
+    assert judge(graph, query, {"missing": indicators(1)}).status == status
+    assert hidden_by_blanks(graph, query, indicators(1)) == (("A", "R1") in graph.directed)
+
+
+def test_an_indicator_needs_the_state_that_means_seen():
+    with pytest.raises(dc.DocalcError, match="Give it the states 0 and 1"):
+        dc.identify("P(Y)", 'X -> {Y R}; R [states="no,yes"]', missing={"Y": "R"})

@@ -62,6 +62,8 @@ def _read_missing(graph: Graph, missing: Mapping[str, str]) -> dict[str, str]:
             raise DocalcError(f"In missing: {error}") from None
         if hidden := graph.latent & {name, indicator}:
             raise DocalcError(f"In missing: {listing(sorted(hidden))} is latent. Leave it out, or remove the mark.")
+        if SEEN not in graph.states.get(indicator, [SEEN]):
+            raise DocalcError(f"In missing: {indicator} is {SEEN} where {name} is seen. Give it the states 0 and 1.")
         if found.setdefault(name, indicator) != indicator:
             raise DocalcError(f"In missing: {name} has two indicators, {found[name]} and {indicator}. Keep one.")
     if both := found.keys() & found.values():
