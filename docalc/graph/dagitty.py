@@ -278,7 +278,7 @@ def parse(text: str) -> Description:
     if "o-" in text or "-o" in text:
         text = re.sub(_TYPED_CIRCLE, lambda m: m["before"] + m["edge"].replace("o", "@") if m["edge"] else m[0], text)
     kind, statements = _SYNTAX.parse(text)
-    if text != typed and kind not in ("", "pag"):
+    if text != typed and kind not in ("", "mag", "pag"):
         kind, statements = _SYNTAX.parse(text := typed)
     if not kind:
         _refuse_unknown_header(statements)

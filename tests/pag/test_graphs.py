@@ -74,6 +74,7 @@ def test_copies():
         ("pag { A @-> B; B @-> A }", "one edge at most"),
         ("mag { U -> B; U [latent] }", "only observed nodes"),
         ("pag { A @-> B [lag=1] }", "no lags"),
+        ("mag { A o-> B }", "has a circle"),
         ("pag { A o-> B; o -> A }", "Cannot tell the node o"),
     ],
 )
@@ -118,6 +119,11 @@ def test_any_text_is_read_back_or_refused(parts):
     except dc.DocalcError:
         return
     assert dc.Graph(str(graph)) == graph
+
+
+def test_tikz_breaks_a_long_name_as_the_layout_does():
+    (node,) = [line for line in graph_tikz('"socioeconomic status at birth"').splitlines() if line.startswith(r"\node")]
+    assert node.count("$") == 4 and r"\atmost{" in node
 
 
 def test_tikz_keeps_the_marks_and_escapes_the_names():
