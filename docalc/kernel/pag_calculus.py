@@ -44,24 +44,30 @@ def definite_reach(pag: Pag, start: Nodes, until: Nodes, given: Nodes, over: Nod
 
 
 def possible_reach(pag: Pag, start: Nodes, until: Nodes, given: Nodes, over: Nodes, under: Nodes) -> Nodes:
-    """The same, with each circle read as a tail or as an arrowhead, short of making an unshielded collider."""
+    """The same, with each circle read as a tail or as an arrowhead.
+
+    No reading of two edges in a row may make an unshielded collider, or an ancestor that an arrowhead rules out.
+    """
     near, far = pag.near, pag.far
-    reached, used = start, [[0] * len(pag.names), [0] * len(pag.names)]
-    pending = [(node, mark, -1) for node in members(start) for mark in (TAIL, HEAD)]
+    outward, bidirected, inward = readings = (TAIL, HEAD), (HEAD, HEAD), (HEAD, TAIL)
+    reached, used = start, {reading: [0] * len(pag.names) for reading in readings}
+    pending = [(node, reading, pag.nodes) for node in members(start) for reading in readings]
     while pending and not reached & until:
-        node, mark, ends = pending.pop()  # leave the node by edges that may have this mark at it
-        ends &= (near[mark][node] | near[CIRCLE][node]) & ~used[mark][node]
-        if not ends or (mark == HEAD and over >> node & 1):
+        node, reading, ends = pending.pop()  # leave the node for those of the ends whose edge can be read so
+        here, there = reading
+        ends &= (near[here][node] | near[CIRCLE][node]) & (far[there][node] | far[CIRCLE][node]) & ~used[reading][node]
+        if not ends or (here == HEAD and over >> node & 1):
             continue
-        used[mark][node] |= ends
-        by_head = ends & ~far[TAIL][node] & ~over
-        by_tail = ends & ~far[HEAD][node] & ~(under and under & pag.visible[node]) if mark == HEAD else 0
-        reached |= by_head | by_tail
-        pending += [(end, TAIL, -1) for end in members((by_head | by_tail) & ~given)]
-        pending += [(end, HEAD, -1) for end in members(by_tail & ~given)]
-        for end in members(by_head & given):
-            marked = near[HEAD][end] if near[HEAD][end] >> node & 1 else 0
-            pending.append((end, HEAD, marked | pag.adjacent[node] | 1 << node))
+        used[reading][node] |= ends
+        ends &= ~over if there == HEAD else ~(under and under & pag.visible[node])
+        reached |= ends
+        for end in members(ends & ~given):
+            pending.append((end, outward, ~near[HEAD][node] if reading == outward else pag.nodes))
+            if reading == inward:
+                pending += [(end, bidirected, pag.nodes), (end, inward, ~far[HEAD][node])]
+        for end in members(ends & given) if there == HEAD else ():
+            colliding = pag.adjacent[node] | 1 << node | (near[HEAD][end] if near[HEAD][end] >> node & 1 else 0)
+            pending += [(end, bidirected, colliding), (end, inward, colliding)]
     return reached
 
 

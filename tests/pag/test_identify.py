@@ -84,6 +84,11 @@ def test_formulas_beyond_adjustment(diagram, query):
     assert Model(graph).agree(result.require(), dc.parse(query))
 
 
+@pytest.mark.parametrize("edge", ["<->", "<-@", "<-"])
+def test_an_arrowhead_rules_out_a_causal_path_through_circles(edge):
+    assert str(dc.identify("P(Y | do(X))", f"X {edge} Y; X @-@ M @-@ Y").require()) == "P(Y)"
+
+
 def test_an_arrow_of_a_mag_may_be_confounded():
     refused = dc.identify("E[Y | do(X=1)] - E[Y | do(X=0)]", "mag { X -> Y }")
     assert (refused.status, refused.graph.kind) == ("not identifiable", "mag")
