@@ -31,6 +31,7 @@ _PAG_CAVEAT = "This allows hidden confounders. A circle, written @, may be a tai
 @click.option("--penalty", type=float, help="For bic: 1 is the plain score, and higher gives fewer edges.")
 @click.option("--prior", type=float, default=1.0, show_default=True, help="The equivalent sample size of bdeu.")
 @click.option("--alpha", type=float, default=0.01, show_default=True, help="The level of the tests of pc and fci.")
+@click.option("--selection-bias", is_flag=True, help="For fci: the rows may be a selected sample.")
 @click.option("--tabu", type=int, default=10, show_default=True, help="The length of hill-climb's tabu list.")
 @click.option("--restarts", type=int, default=0, show_default=True, help="How often hill-climb starts again.")
 @options.seed_option

@@ -41,7 +41,7 @@ def find_member(graph: MixedGraph) -> Edges:
         raise DocalcError(
             f"In a {kind}, {listing(lines)} means selection bias, under which docalc can only read, write and draw it."
             " Give a causal diagram with a node marked selected, or write @-@ for an edge of unknown direction."
-            " FCI also finds such edges where its tests miss a collider, which tiers or another alpha may mend."
+            " FCI also finds such edges where its tests miss a collider. Without selection_bias, learn gives none."
         )
     pag, faults = close(Pag.of([*graph.nodes], graph.edges)), []
     for mag in orientations(pag):
@@ -54,7 +54,7 @@ def find_member(graph: MixedGraph) -> Edges:
         raise DocalcError(f"This is no valid MAG: {faults[0]} If it is a causal diagram, begin it with dag {{.")
     raise DocalcError(
         f"No MAG with the marks of this PAG was found. In the nearest, {faults[0]} Tests on data can contradict each"
-        " other: correct the marks, or learn again with fewer columns, another alpha, or tiers."
+        " other: correct the marks, or let learn repair them, as it does without selection_bias."
     )
 
 

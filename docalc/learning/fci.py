@@ -13,10 +13,14 @@ from docalc.kernel.orientation import IsCollider, arrowhead_rules, colliders_of,
 from docalc.kernel.pag import CIRCLE, HEAD, TAIL, Pag, mag_of
 from docalc.learning.knowledge import Knowledge
 from docalc.learning.pc import TESTS_A_LEVEL, Separators, Test, blocks, colliders, skeleton, subsets, without_hubs
+from docalc.learning.repair import diagram_for, has_member
 
 
-def fci(test: Test, alpha: float, knowledge: Knowledge, oracle: bool = False) -> Pag:
-    """The PAG that the tests imply. Where they disagree, the mark that came first stays."""
+def fci(test: Test, alpha: float, knowledge: Knowledge, selection_bias: bool, oracle: bool = False) -> Pag:
+    """The PAG that the tests imply. Where they disagree, the mark that came first stays.
+
+    Without selection bias, the result is then repaired, so that some MAG has its marks.
+    """
     test, unlimited = cache(test), copy(knowledge)
     # A separator may need a node that is no parent of either end, so what is forbidden rules out no condition.
     unlimited.allowed = [-1] * len(knowledge.names)
@@ -29,7 +33,12 @@ def fci(test: Test, alpha: float, knowledge: Knowledge, oracle: bool = False) ->
         found = separators.get((min(start, end), max(start, end)))
         return bool(found and not found[1] >> node & 1 and test(start, end, found[1] | 1 << node) <= alpha)
 
-    return _oriented(graph.lines, heads, is_collider, knowledge)
+    pag = _oriented(graph.lines, heads, is_collider, knowledge, selection_bias)
+    if selection_bias:
+        return pag
+    repaired = from_diagram(diagram_for(pag, knowledge), knowledge)
+    # With background knowledge, that diagram may miss a class that does have members.
+    return pag if knowledge.restricts and repaired.near != pag.near and has_member(pag) else repaired
 
 
 def from_diagram(graph: Admg, knowledge: Knowledge) -> Pag:
@@ -39,7 +48,13 @@ def from_diagram(graph: Admg, knowledge: Knowledge) -> Pag:
     return _oriented(adjacent, colliders_of(mag), lambda _, b, c: mag.near[HEAD][b] >> c & 1, knowledge)
 
 
-def _oriented(adjacent: Sequence[Nodes], heads: Iterable[Arrow], is_collider: IsCollider, knowledge: Knowledge) -> Pag:
+def _oriented(
+    adjacent: Sequence[Nodes],
+    heads: Iterable[Arrow],
+    is_collider: IsCollider,
+    knowledge: Knowledge,
+    selection_bias: bool = False,
+) -> Pag:
     pag = Pag(knowledge.names, adjacent)
     for a, b in pag.circles():
         if knowledge.required[b] >> a & 1:
@@ -48,7 +63,7 @@ def _oriented(adjacent: Sequence[Nodes], heads: Iterable[Arrow], is_collider: Is
             pag.orient(a, b, HEAD)
     for other, node in heads:
         pag.orient(node, other, HEAD)
-    while arrowhead_rules(pag, is_collider) or _selection_rules(pag) or tail_rules(pag):
+    while arrowhead_rules(pag, is_collider) or (selection_bias and _selection_rules(pag)) or tail_rules(pag):
         pass
     return pag
 

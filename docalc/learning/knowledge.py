@@ -47,6 +47,11 @@ class Knowledge:
         for name, parents in zip(names, self.required, strict=True):
             limits.require(parents.bit_count(), self.max_parents, f"required parents of {name}", "Raise max_parents.")
 
+    @property
+    def restricts(self) -> bool:
+        """Whether any arrow is ruled out. A required one rules out its reverse."""
+        return any(parents.bit_count() < len(self.names) - 1 for parents in self.allowed)
+
     def _node(self, name: str) -> int:
         return self._number[match_name(name, self._number, owner="those to learn from")]
 

@@ -50,6 +50,7 @@ def learn(
     penalty: float | None = None,
     prior: float = 1.0,
     alpha: float = 0.01,
+    selection_bias: bool = False,
     tabu: int = 10,
     restarts: int = 0,
     seed: int = 0,
@@ -71,6 +72,7 @@ def learn(
         penalty: Multiplies what "bic" charges for a parameter. By default edges cost more among many columns.
         prior: The equivalent sample size of "bdeu".
         alpha: The level of the tests of "pc" and "fci".
+        selection_bias: Whether "fci" allows that the rows are a selected sample. Its marks are then not repaired.
         tabu: The length of the tabu list of "hill-climb".
         restarts: How often "hill-climb" starts again.
         seed: The seed of those restarts.
@@ -83,6 +85,8 @@ def learn(
     """
     method, score = match_name(method, METHODS, "method", "learn"), match_name(score, SCORES, "score", "learn")
     _check_options(alpha, prior, penalty)
+    if selection_bias and method != "fci":
+        raise DocalcError(f'Only method "fci" allows for selection bias, and "{method}" does not.')
     require_whole(max_parents=0 if max_parents is None else max_parents, tabu=tabu, restarts=restarts, seed=seed)
     limits.require(tabu, STEPS, "edges on the tabu list")
     limits.require(restarts, STEPS, "restarts")
@@ -98,7 +102,9 @@ def learn(
         if method == "pc":
             return _learned(pc(_oracle(admg, names, selected), alpha, knowledge, oracle=True))
         if selected or max_parents is not None:
-            return _as_graph(fci(_oracle(admg, names, selected), alpha, knowledge, oracle=True))
+            return _as_graph(
+                fci(_oracle(admg, names, selected), alpha, knowledge, selection_bias or bool(selected), oracle=True)
+            )
         return _as_graph(from_diagram(project(admg, admg.mask(names)), knowledge))
     table = open_data(Data(data, weights, **declared), None if columns is None else as_names(columns))
     names = _chosen(table.columns, exclude)
@@ -111,7 +117,9 @@ def learn(
     summary = summarise(table)
     if method in ("pc", "fci"):
         test = summary.p_value if isinstance(summary, Counts) else partial(correlation_p_value, summary)
-        return _learned(pc(test, alpha, knowledge)) if method == "pc" else _as_graph(fci(test, alpha, knowledge))
+        if method == "pc":
+            return _learned(pc(test, alpha, knowledge))
+        return _as_graph(fci(test, alpha, knowledge, selection_bias))
     scorer = _score(summary, names, score, float(prior), float(penalty or 1), max_parents)
     if score == "bic" and penalty is None:
         # As in the extended BIC (Chen and Chen, 2008): among many columns, some pairs go together by chance.

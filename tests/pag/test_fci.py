@@ -1,6 +1,8 @@
 """FCI, against the marks that all equivalent MAGs share."""
 
 import random
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -10,6 +12,10 @@ from models import random_graph
 
 import docalc as dc
 from docalc.cli import main
+from docalc.kernel.separation import separated
+from docalc.learning.fci import fci
+from docalc.learning.knowledge import Knowledge
+from docalc.learning.repair import has_member
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -94,6 +100,45 @@ def test_data_with_a_hidden_confounder(discrete, tmp_path):
     np.savetxt(tmp_path / "rows.csv", np.array([*data.values()]).T, "%g", ",", header="A,B,C,D,E", comments="")
     printed = CliRunner().invoke(main, ["learn", "--data", str(tmp_path / "rows.csv"), "--method", "fci"]).stdout
     assert dc.Graph(printed) == expected
+
+
+def test_a_cycle_without_colliders_gets_a_chord_unless_there_may_be_selection():
+    precision = np.eye(4) - 0.4 * (np.eye(4, k=1) + np.eye(4, k=-1) + np.eye(4, k=3) + np.eye(4, k=-3))
+    rows = np.random.default_rng(0).multivariate_normal(np.zeros(4), np.linalg.inv(precision), 3000)
+    data = dict(zip("ABCD", rows.T, strict=True))
+    assert dc.learn(data, "fci", selection_bias=True) == dc.Graph("pag { A -- B -- C -- D -- A }")
+    assert dc.learn(data, "fci") == dc.Graph("A @-@ B @-@ C @-@ D @-@ A; B @-@ D")
+    with pytest.raises(dc.DocalcError, match='Only method "fci"'):
+        dc.learn(data, "pc", selection_bias=True)
+
+
+def erring_test(graph, rng):
+    """Separation in the graph, except that some dependences are missed."""
+    return cache(lambda x, y, given: float(separated(graph, 1 << x, 1 << y, given) or rng.random() < 0.005))
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_tests_that_contradict_each_other_still_give_a_class(known):
+    names, repairs = list("ABCDEFGHIJ"), 0
+    for seed in range(25):
+        rng = random.Random(seed)
+        arrows = rng.sample([*combinations(names, 2)], 6) if known else []
+        knowledge = Knowledge(names, arrows[:1], [*arrows[1:3], *(arrow[::-1] for arrow in arrows[3:])])
+        test = erring_test(random_graph(seed, 10, 0.35, 0.05).admg, rng)
+        found, repaired = (fci(test, 0.01, knowledge, selection_bias) for selection_bias in (True, False))
+        assert has_member(repaired)
+        assert all(not one & ~other for one, other in zip(found.adjacent, repaired.adjacent, strict=True))
+        assert repaired.near == found.near or not has_member(found) or not known
+        for node in range(len(names)):
+            assert not knowledge.required[node] & ~repaired.parents(node)
+            assert not repaired.possible_parents(node) & ~knowledge.allowed[node]
+        repairs += not has_member(found)
+    assert repairs >= 3
+
+
+def test_a_forbidden_edge_that_the_required_ones_make():
+    with pytest.raises(dc.DocalcError, match="make A a cause of B"):
+        dc.learn(dc.Graph("A -> M -> B; A -> B"), "fci", required="A -> M -> B", forbidden="A -> B", max_parents=2)
 
 
 def test_markov_equivalence():
