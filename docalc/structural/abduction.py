@@ -34,7 +34,13 @@ class Solution(NamedTuple):
     condition: Node
     noise: Node | None
     value: Node = ZERO
-    slope: Node = ONE  # of the observed variable, against the noise
+    slope: Node = ONE  # of the observed variable against the noise, up to its sign
+
+
+class Observation(NamedTuple):
+    observed: Node
+    value: Node
+    ways: Sequence[Solution] | None  # None if it is not solved for a noise
 
 
 def solutions(observed: Node, value: Node, free: int) -> list[Solution] | None:
@@ -83,6 +89,13 @@ def _ways(part: Node, target: Node) -> Iterator[list[tuple[Node, Node, Node, Nod
     elif operation == "sigmoid":
         rest = minus(ONE, target)
         yield [(ONE, args[0], operate("log", operate("/", target, rest)), operate("*", target, rest), ONE)]
+    elif operation == "tanh":
+        up, down = operate("+", ONE, target), minus(ONE, target)
+        value = operate("*", constant(0.5), operate("log", operate("/", up, down)))
+        yield [(ONE, args[0], value, operate("*", up, down), ONE)]
+    elif operation == "/" and args[0].constant and args[0] is not ZERO:
+        value = operate("/", args[0], target)
+        yield [(ONE, args[1], value, operate("/", target, value), ONE)]
     elif operation == "/":
         yield [(ONE, args[0], operate("*", target, args[1]), operate("/", ONE, args[1]), args[1])]
     # The shallower argument comes first, as it is likely to be the variable's own noise.
@@ -104,22 +117,30 @@ def _ways(part: Node, target: Node) -> Iterator[list[tuple[Node, Node, Node, Nod
             yield from [[(ONE, arg, target, ONE, other)]] * beyond
 
 
-def solved_in_turn(evidence: Evidence) -> tuple[list[Sequence[Solution]], Evidence]:
-    """Solutions that each leave the observations before them as they are, and the observations that are left over."""
+def in_turn(evidence: Evidence) -> list[Observation]:
+    """The evidence in an order in which solving for a noise leaves the observations before it as they are.
+
+    Within that, the shallower come first, so that a simulation meets a series in the order of time.
+    """
     waiting = [pair for pair in evidence if has_density(pair[0])]
-    found: list[Sequence[Solution]] = []
-    solved = set()
+    solved: dict[tuple[Node, Node], Sequence[Solution]] = {}  # from the last to the first
     while waiting:
         once = shared = 0
         for observed, _ in waiting:
             once, shared = once | observed.continuous, shared | once & observed.continuous
-        before = len(found)
-        for pair in waiting:
+        before = len(solved)
+        for pair in sorted(waiting, key=lambda pair: -pair[0].depth):
             if pair[0].continuous & ~shared and (ways := solutions(*pair, ~shared)) is not None:
-                found.append(ways)
-                solved.add(pair)
-        if len(found) == before:
+                solved[pair] = ways
+        if len(solved) == before:
             # One that cannot be solved even alone may be what holds up the others.
             waiting.remove(next((pair for pair in waiting if solutions(*pair, -1) is None), waiting[-1]))
         waiting = [pair for pair in waiting if pair not in solved]
-    return found[::-1], tuple(pair for pair in evidence if pair not in solved)
+    left = sorted([pair for pair in evidence if pair not in solved], key=lambda pair: pair[0].depth)
+    found, later = list[Observation](), 0
+    for (observed, value), ways in solved.items():
+        later |= sum({way.noise.site for way in ways if way.noise})
+        after = dict.fromkeys(pair for pair in left if pair[0].sites & later or pair[0].depth >= observed.depth)
+        found += [*(Observation(*pair, None) for pair in reversed(after)), Observation(observed, value, ways)]
+        left = [pair for pair in left if pair not in after]
+    return [*(Observation(*pair, None) for pair in left), *reversed(found)]

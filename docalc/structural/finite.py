@@ -58,7 +58,7 @@ def with_intervals(roots: Sequence[Node]) -> list[Node]:
             *[(a + b) / 2 for a, b in pairwise(marks)],
             marks[-1] + 1 + abs(marks[-1]),
         ]
-        chances = [constant(high - low) for low, high in pairwise([0, *map(NOISES[noise.operation].cdf, marks), 1])]
+        chances = [constant(NOISES[noise.operation].between(*ends)) for ends in pairwise([-inf, *marks, inf])]
         new[noise] = choice(noise.site, inside, chances)
     return replaced(roots, new) if new else [*roots]
 

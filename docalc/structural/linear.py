@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from docalc.kernel.recursion import Recursion, run
-from docalc.structural.circuit import Evidence, Node, minus, parts, support
+from docalc.structural.circuit import ZERO, Evidence, Node, minus, operate, parts, support
 from docalc.structural.finite import Inexact, Part, finite_means
 from docalc.structural.noise import NOISES
 from docalc.structural.values import COMPARISONS, Value, applied, simplified, symbolic
@@ -115,6 +115,13 @@ class _Posterior:
             return self._number(simplified(one[0] * other[0] + self._covariance(one, other)))
         if operation in COMPARISONS:
             return self._chance(operation, self._linear(minus(*args)))
+        if _is_interval(part):
+            # From the smaller tail, so that no digits are lost in the subtraction.
+            means = [(yield self._mean(args[0])), (yield self._mean(args[1]))]
+            tail = 0 if any(map(symbolic, means)) or means[0] <= means[1] else 1
+            other = args[1 - tail]
+            beyond = yield self._mean(operate("<" if other.operation == "<=" else "<=", *other.args[::-1]))
+            return applied("+", means[tail], -beyond)
         raise Inexact
 
     def _chance(self, relation: str, before: Any) -> Value:
@@ -137,8 +144,8 @@ class _Posterior:
         if np.count_nonzero(vector[1:]) > 1 or any(map(symbolic, vector)):
             raise Inexact
         ((noise, slope),) = left
-        below = NOISES[noise.operation].cdf(NOISES[noise.operation].mean - vector[0] / slope)
-        return self._number(below if slope > 0 else 1 - below)
+        own = NOISES[noise.operation]
+        return self._number((own.cdf if slope > 0 else own.survival)(own.mean - vector[0] / slope))
 
     def _linear(self, root: Node) -> Any:
         vectors = self._vectors
@@ -189,6 +196,15 @@ class _Posterior:
 
     def _number(self, value: Value) -> Value:
         return applied("+", Fraction(value) if isinstance(value, int) else value, Fraction(0))
+
+
+def _is_interval(part: Node) -> bool:
+    """Whether it says that one node is above a number, and below a larger one."""
+    if part.operation != "if" or part.args[2] is not ZERO or {a.operation for a in part.args[:2]} - {"<", "<="}:
+        return False
+    (low, one), (other, high) = sorted([end.args for end in part.args[:2]], key=lambda pair: pair[1].constant)
+    numbers = all(end.constant and isinstance(end.value, Fraction | float) for end in (low, high))
+    return one is other and numbers and low.value < high.value
 
 
 def _log_normal(gap: Value, variance: Value) -> float:

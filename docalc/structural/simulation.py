@@ -1,6 +1,6 @@
 """Answers and samples from random units, each weighted by how well it explains the evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial, reduce
 from itertools import count
 from operator import or_
@@ -12,8 +12,8 @@ from numpy.random import Generator
 from docalc import progress
 from docalc.errors import DocalcError
 from docalc.numeric.table import Array, require_cells
-from docalc.structural.abduction import solved_in_turn
-from docalc.structural.circuit import TOTAL_ROUNDING, Evidence, Node, has_density, operate, parts, states, support
+from docalc.structural.abduction import Solution, in_turn
+from docalc.structural.circuit import TOTAL_ROUNDING, Evidence, Node, has_density, node, operate, parts, states, support
 from docalc.structural.noise import NOISES
 from docalc.structural.values import COMPARISONS, ON_ARRAYS, needs_numbers, symbolic
 
@@ -23,20 +23,45 @@ _FEWEST_IN_TAIL = 6  # draws that share an outcome's variance; with fewer, it ma
 _BLOCK_CELLS = 10_000_000  # units times nodes that are held at once
 _MOST_TRIED = 2_000_000_000  # units times nodes, in search of a sample
 _LEAST_TRIED = 10_000  # units from which the largest weight is judged
+_RESAMPLE_UNDER = 0.3  # the effective share of the units
 
 
 class _Units:
-    """The values of nodes in some random units. A finite node holds the places of its states."""
+    """The values of nodes in some random units. A finite node holds the places of its states.
+
+    Resampling puts copies of some units in the place of others. A node's values follow when they are next asked for.
+    """
 
     def __init__(self, size: int, rng: Generator) -> None:
         self.size, self._rng = size, rng
-        self.values: dict[Node, Any] = {}
-        self._uniform: dict[int, Array] = {}
+        self.origins = np.arange(size)  # of each unit, among those that there were at first
+        self._picks: list[Any] = []  # the units that each resampling kept
+        self._values: dict[Node, tuple[Any, int]] = {}  # with the number of resamplings before them
 
     def __getitem__(self, root: Node) -> Any:
-        for part in () if root in self.values else parts([root], lambda part: part not in self.values):
-            self.values[part] = self._new(part)
-        return self.values[root]
+        for part in () if root in self._values else parts([root], lambda part: part not in self._values):
+            self[part] = self._new(part)
+        values, age = self._values[root]
+        if age < len(self._picks) and np.ndim(values):
+            self[root] = values = reduce(np.take, self._picks[age:], values)
+        return values
+
+    def __setitem__(self, part: Node, values: Any) -> None:
+        self._values[part] = values, len(self._picks)
+
+    def forget(self, sites: int, kept: Container[Node]) -> None:
+        self._values = {part: x for part, x in self._values.items() if not part.sites & sites or part in kept}
+
+    def resampled(self, logs: Array) -> Array:
+        """The new weights after systematic resampling, if a few units hold most of the old ones."""
+        weights = np.exp(logs - logs.max())
+        if not weights.sum() ** 2 < _RESAMPLE_UNDER * self.size * (weights @ weights):
+            return logs
+        totals = weights.cumsum()
+        picks = np.searchsorted(totals / totals[-1], (np.arange(self.size) + 1 - self._rng.random()) / self.size)
+        self._picks.append(picks)
+        self.origins = self.origins[picks]
+        return np.full(self.size, logs.max() + np.log(weights.mean()))
 
     def numbers(self, part: Node) -> Any:
         return self[part] if not (own := states(part)) else np.array(own, float)[self[part]]
@@ -54,12 +79,10 @@ class _Units:
         if part.operation in NOISES:
             return NOISES[part.operation].draw(self._rng, self.size)
         if part.site:
-            if part.site not in self._uniform:
-                self._uniform[part.site] = self._rng.random(self.size)
             totals = self.chances(part).cumsum(0)
-            return (totals <= self._uniform[part.site] * totals[-1]).sum(0)
+            return (totals <= self[node("Uniform", site=part.site)] * totals[-1]).sum(0)
         if own and own.table is not None:
-            return own.table[tuple(self.values[arg] for arg in part.args)]
+            return own.table[tuple(self[arg] for arg in part.args)]
         args = [self.numbers(arg) for arg in part.args]
         found = ON_ARRAYS[part.operation](*args)
         if part.operation in COMPARISONS:
@@ -74,41 +97,48 @@ class _Abduction:
         self.parts = parts([*outcomes, *(each for pair in evidence for each in pair)])
         for value in (value for part in self.parts for value in states(part) if symbolic(value)):
             raise needs_numbers(value, "This takes a simulation, which needs numbers")
-        self._solutions, self._left = solved_in_turn(evidence)
-        self._tests = [operate("==", *pair) for pair in self._left]
+        self._observations = in_turn(evidence)
+        self._left = [(observed, value) for observed, value, ways in self._observations if ways is None]
         self._chosen = {
             observed: states(observed).index(value.value)
             for observed, value in self._left
             if observed.operation == "choice" and value.value in observed.value
         }
+        self.weighted = len(self._left) - len(self._chosen) < len(evidence)  # and not only kept or rejected
 
     @np.errstate(all="ignore")
-    def draw(self, size: int, rng: Generator) -> tuple[_Units, Array]:
+    def draw(self, size: int, rng: Generator, resample: bool = False) -> tuple[_Units, Array]:
+        """With `resample` this is a particle filter, whose units are not independent."""
         units, logs = _Units(size, rng), np.zeros(size)
-        units.values.update(self._chosen)
-        for ways in self._solutions:
-            density, new = np.full(size, -np.inf), dict[Node, Any]()
-            for condition, noise, value, slope in ways:
-                where = units.numbers(condition) == 1
-                if noise:
-                    solved = units.numbers(value)
-                    own = NOISES[noise.operation].log_density(solved) - np.log(abs(units.numbers(slope)))
-                    density = np.where(where & np.isfinite(own), own, density)
-                    new[noise] = np.where(where & np.isfinite(own), solved, new.get(noise, units[noise]))
-                elif np.any(where):
-                    raise _unsolved()
-            # Where there are several ways, one's noise may have gone into another's condition or value.
-            changed = sum(noise.site for noise in new)
-            for part in [part for part in units.values if part.sites & changed] if len(ways) > 1 else ():
-                if part not in self._chosen:
-                    del units.values[part]
-            units.values.update(new)
-            logs += density
         for observed, place in self._chosen.items():
-            logs += np.log(units.chances(observed)[place])
-        for test in self._tests:
-            logs += np.log(units.numbers(test) == 1, dtype=float)
+            units[observed] = place
+        for observed, value, ways in self._observations:
+            logs = units.resampled(logs) if resample else logs
+            if ways is not None:
+                logs += self._solve(units, ways)
+            elif observed in self._chosen and states(observed)[self._chosen[observed]] == value.value:
+                logs += np.log(units.chances(observed)[self._chosen[observed]])
+            else:
+                logs += np.log(units.numbers(operate("==", observed, value)) == 1, dtype=float)
         return units, logs
+
+    def _solve(self, units: _Units, ways: Sequence[Solution]) -> Array:
+        """Give the noise the value that leads to an observation, and return the log density of that."""
+        density, new = np.full(units.size, -np.inf), dict[Node, Any]()
+        for condition, noise, value, slope in ways:
+            where = units.numbers(condition) == 1
+            if noise:
+                solved = units.numbers(value)
+                own = NOISES[noise.operation].log_density(solved) - np.log(abs(units.numbers(slope)))
+                density = np.where(where & np.isfinite(own), own, density)
+                new[noise] = np.where(where & np.isfinite(own), solved, new.get(noise, units[noise]))
+            elif np.any(where):
+                raise _unsolved()
+        if len(ways) > 1:  # one way's noise may have gone into another's condition or value
+            units.forget(sum(noise.site for noise in new), self._chosen)
+        for noise, values in new.items():
+            units[noise] = values
+        return density
 
     def too_rare(self, draws: int, effective: float, way_out: str) -> DocalcError:
         if not effective and any(has_density(observed) for observed, _ in self._left):
@@ -149,16 +179,17 @@ def simulated_means(
     """
     size, (linked, *others) = -(-n // GROUPS), _linked(outcomes, evidence)
     for other in map(partial(_Abduction, ()), others):  # which would only thin out the draws, but must be possible
-        if not any(other.draw(size, np.random.default_rng([seed, k]))[1].max() > -np.inf for k in range(GROUPS)):
+        if not any(other.draw(size, np.random.default_rng([seed, k]), True)[1].max() > -np.inf for k in range(GROUPS)):
             raise other.too_rare(size * GROUPS, 0, "Raise n")
     abduction = _Abduction(outcomes, linked)
     require_cells([size, len(abduction.parts)], "the draws that a simulation holds at once", "Lower n.")
     scales, weights, sums = np.zeros(GROUPS), np.zeros((GROUPS, 2)), np.zeros((GROUPS, len(outcomes), 3))
     for group in progress.track(range(GROUPS), "Simulating", unit="group"):
-        units, logs = abduction.draw(size, np.random.default_rng([seed, group]))
+        units, logs = abduction.draw(size, np.random.default_rng([seed, group]), True)
         scales[group], live = logs.max(), logs > -np.inf
         weight = np.exp(logs[live] - scales[group])
-        weights[group] = weight.sum(), weight @ weight
+        shared = np.bincount(units.origins[live], weight)  # the copies of one unit count as one draw
+        weights[group] = weight.sum(), shared @ shared
         for place, outcome in enumerate(outcomes if live.any() else ()):
             values = np.broadcast_to(units.numbers(outcome), size)[live]
             squares = (weight * (values - weight @ values / weight.sum())) ** 2
@@ -184,8 +215,12 @@ def simulated_means(
 
 @np.errstate(all="ignore")
 def sampled(columns: Sequence[Node], evidence: Evidence, n: int, rng: Generator) -> list[Any]:
-    """Independent draws given the evidence, by rejection. The largest weight that was seen stands in for its bound."""
+    """Independent draws given the evidence, by rejection. The largest weight that was seen stands in for its bound.
+
+    That is trusted only once many draws have been accepted under it, however few are asked for.
+    """
     abduction = _Abduction(columns, evidence)
+    wanted = max(n, _FEWEST_EFFECTIVE * abduction.weighted)
     size = max(min(max(n, _LEAST_TRIED * bool(evidence)), _BLOCK_CELLS // len(abduction.parts or [0])), 1)
     blocks: list[list[Any]] = []
     top, kept = -np.inf, 0
@@ -199,13 +234,13 @@ def sampled(columns: Sequence[Node], evidence: Evidence, n: int, rng: Generator)
         keep = (keys >= top) & (logs > -np.inf)
         blocks.append([keys[keep], *[np.broadcast_to(units[column], size)[keep] for column in columns]])
         kept += int(keep.sum())
-        if kept >= n and (tried >= _LEAST_TRIED or not evidence):
+        if kept >= wanted and (tried >= _LEAST_TRIED or not evidence):
             break
         # The rate so far, with a margin, tells whether the limit is within reach.
         if (
             evidence
             and tried >= 20 * _LEAST_TRIED
-            and tried * len(abduction.parts) * n / (kept + 3) > _MOST_TRIED * (kept > 0)
+            and tried * len(abduction.parts) * wanted / (kept + 3) > _MOST_TRIED * (kept > 0)
         ):
-            raise abduction.too_rare(tried, kept, "Ask for fewer rows")
+            raise abduction.too_rare(tried, kept, "Ask for fewer rows" if n == wanted else "Ask for a mean")
     return [np.concatenate(pieces)[:n] for pieces in zip(*blocks, strict=True)][1:]

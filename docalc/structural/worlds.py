@@ -18,7 +18,6 @@ from docalc.structural.circuit import (
     both,
     compared,
     constant,
-    minus,
     node,
     operate,
     parts,
@@ -123,7 +122,10 @@ class Mechanisms:
             if label := next((state for state in states(found) if isinstance(state, str)), None):
                 example = printed(Term([event._replace(value=label)]))
                 raise DocalcError(f"{event.variable} has no mean or range, as {label!r} is a label. Ask for {example}.")
-            return _within(found, [each for each in ranges if event.value in each.free]) if event.value else found
+            if not event.value:
+                return found
+            own = [each for each in ranges if event.value in each.free]
+            return reduce(both, [compared(each.relation, found, constant(Fraction(each.bound))) for each in own])
 
         tests = [*map(test, outcome)]
         question = Question(
@@ -150,13 +152,3 @@ class Mechanisms:
         if not inputs:
             return circuit
         return replaced([circuit], {node("variable", value=parent): new for parent, new in inputs.items()})[0]
-
-
-def _within(value: Node, ranges: Sequence[Indicator]) -> Node:
-    """Two ends make a difference of two comparisons, each of which a linear model can answer."""
-    tests = [compared(each.relation, value, constant(Fraction(each.bound))) for each in ranges]
-    if sorted(each.relation[0] for each in ranges) == ["<", ">"]:
-        high, low = sorted(ranges, key=lambda each: each.relation)
-        if low.bound < high.bound:
-            return minus(operate("+", *tests), ONE)
-    return reduce(both, tests)
