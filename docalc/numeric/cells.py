@@ -5,21 +5,36 @@ None stands for an undefined value. As in `Evaluation`, a product with an exact 
 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from itertools import product
+from itertools import combinations, product
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from docalc import limits
-from docalc.errors import DocalcError
+from docalc.data.labels import match_state
 from docalc.kernel.ranges import ranges_of
 from docalc.kernel.recursion import Recursion, run
-from docalc.kernel.terms import Additive, Covariance, Expr, Indicator, Number, Product, Ratio, Sum, Symbol, Term, Value
-from docalc.numeric.evaluate import States, state_numbers
-from docalc.syntax.printer import printed
+from docalc.kernel.terms import (
+    Additive,
+    AtState,
+    Covariance,
+    Determinant,
+    Expr,
+    Indicator,
+    Number,
+    Product,
+    Ratio,
+    Slope,
+    Sum,
+    Symbol,
+    Term,
+    Value,
+)
+from docalc.numeric.evaluate import States, no_value, state_numbers
 
 MOST_VALUES = 200_000
+MOST_ROWS = 10
 
 Cell = Mapping[Symbol, str]
 # A term's value, from the states of its symbols. Those that the indicators restrict have none.
@@ -27,7 +42,12 @@ TermValue = Callable[[Term, Cell, Sequence[Indicator]], Any]
 
 
 def cell_values(
-    expression: Expr, symbols: Sequence[Symbol], states: States, value: TermValue, ranges: bool = False
+    expression: Expr,
+    symbols: Sequence[Symbol],
+    states: States,
+    value: TermValue,
+    ranges: bool = False,
+    covariance: Callable[[Covariance], Any] | None = None,
 ) -> list[Any]:
     """A value for each setting of the symbols. With `ranges`, P(Y>0) is asked as one term, and not as a sum."""
     done: dict[tuple[object, ...], Any] = {}
@@ -48,8 +68,13 @@ def cell_values(
         require(len(done))
         if found := ranged.get(id(node)) or (isinstance(node, Term) and (node, [])):
             result = value(found[0], {symbol: cell[symbol] for symbol in node.free}, found[1])
-        elif isinstance(node, Covariance):
-            raise DocalcError(f"{printed(node)} has a value on data, a covariance matrix or a GaussianNetwork.")
+        elif isinstance(node, Covariance) and covariance:
+            result = covariance(node)
+        elif isinstance(node, Covariance | Slope):
+            raise no_value(node)
+        elif isinstance(node, AtState):
+            name = node.symbol.variable
+            result = Fraction(cell[node.symbol] == match_state(node.state, states(name), name))
         elif isinstance(node, Number):
             result = Fraction(node.value)
         elif isinstance(node, Value):
@@ -77,4 +102,19 @@ def _combined(node: Expr, parts: Sequence[Any]) -> Any:
         return parts[0] + node.sign * parts[1]
     if isinstance(node, Ratio):
         return None if np.any(parts[1] == 0) else parts[0] / parts[1]
+    if isinstance(node, Determinant):
+        return _determinant(node.rows(parts))
+    assert isinstance(node, Sum | Product)
     return sum(parts) if isinstance(node, Sum) else prod(parts)
+
+
+def _determinant(rows: Sequence[Sequence[Any]]) -> Any:
+    """By Laplace's expansion, which never has to tell whether a pivot is 0."""
+    limits.require(len(rows), MOST_ROWS, "rows in a determinant")
+    minors: dict[tuple[int, ...], Any] = {(): 1}
+    for size, row in enumerate(reversed(rows), 1):
+        minors = {
+            some: sum((-1) ** k * row[some[k]] * minors[some[:k] + some[k + 1 :]] for k in range(size))
+            for some in combinations(range(len(rows)), size)
+        }
+    return minors.popitem()[1]

@@ -83,6 +83,15 @@ def term_index(term: Term, states: States, events: Iterable[Event] | None = None
     )
 
 
+def no_value(part: Covariance | Slope) -> DocalcError:
+    if isinstance(part, Slope):
+        way_out = 'Identify it with assume="linear", or ask for the difference of two means under do().'
+        return DocalcError(f"{printed(part)} belongs to a linear model. {way_out}")
+    return DocalcError(
+        f"{printed(part)} has a value on data, a covariance matrix, a GaussianNetwork or a StructuralModel."
+    )
+
+
 def state_numbers(variable: str, states: Sequence[str]) -> Array:
     """The numbers that a variable's labels spell."""
     numbers = []
@@ -212,10 +221,10 @@ class Evaluation:
             entry = self._given(float(node.value), [])
         elif isinstance(node, Covariance):
             if not isinstance(self._model, Moments):
-                raise DocalcError(f"{printed(node)} has a value on data, a covariance matrix or a GaussianNetwork.")
+                raise no_value(node)
             entry = self._given(self._model.covariance(node), [])
         elif isinstance(node, Slope):
-            raise DocalcError(f'{printed(node)} belongs to a linear model. Identify it with assume="linear".')
+            raise no_value(node)
         elif isinstance(node, Determinant):
             entries = []
             for child in node.children:

@@ -1,6 +1,7 @@
 """Exact answers: the noise that the evidence settles is put in, and the rest is finite, linear, or linear by cases."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from math import exp, inf, isnan, log, nan
 from typing import NamedTuple
 
@@ -49,7 +50,9 @@ def exact_means(outcomes: Sequence[Node], evidence: Evidence) -> list[Value] | N
 
 
 def _parts(first: _Case) -> Iterator[Part]:
-    cases, work = [first], -len(parts(first.roots))
+    cases, every = [first], parts(first.roots)
+    values = chain(*(part.value if part.operation == "choice" else [part.value] for part in every))
+    work, fractions = -len(every), any(map(symbolic, [*values, *(value.value for _, value in first.evidence)]))
     while cases:
         if (case := _settled(cases.pop())) is None:
             continue
@@ -60,11 +63,11 @@ def _parts(first: _Case) -> Iterator[Part]:
         observed = parts([observed for observed, _ in case.evidence])
         try:
             if not any(root.continuous for root in case.roots) and (case.evidence or _is_small(case)):
-                found = finite_means(case.outcomes, case.evidence)
+                found = finite_means(case.outcomes, case.evidence, fractions)
             elif any(part.operation == "choice" for part in observed):
                 raise Inexact
             else:
-                found = linear_means(case.outcomes, case.evidence)
+                found = linear_means(case.outcomes, case.evidence, fractions)
         except TooLarge:
             raise
         except Inexact:
@@ -75,7 +78,7 @@ def _parts(first: _Case) -> Iterator[Part]:
                 raise
             for state, chance in zip(split.value, split.args, strict=True):
                 if chance.value != 0:
-                    weight = Part([], chance.value) if symbolic(chance.value) else Part([], 1, log(chance.value))
+                    weight = Part([], chance.value) if fractions else Part([], 1, log(chance.value))
                     cases.append(case.setting({split: constant(state)}, weight))
             continue
         if found:

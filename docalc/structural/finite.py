@@ -63,8 +63,8 @@ def with_intervals(roots: Sequence[Node]) -> list[Node]:
     return replaced(roots, new) if new else [*roots]
 
 
-def finite_means(outcomes: Sequence[Node], evidence: Evidence) -> Part | None:
-    """None if the evidence is impossible."""
+def finite_means(outcomes: Sequence[Node], evidence: Evidence, fractions: bool = False) -> Part | None:
+    """None if the evidence is impossible. With `fractions`, numbers that will meet parameters are not rounded."""
     fixed: dict[Node, int] = {}
     tables = _tables([*outcomes, *(observed for observed, _ in evidence)])
     for observed, value in evidence:
@@ -79,7 +79,7 @@ def finite_means(outcomes: Sequence[Node], evidence: Evidence) -> Part | None:
     def distribution(asked: Node) -> list[Value]:
         nonlocal weight
         if asked not in distributions:
-            joint, scale = _joint(asked, fixed, tables)
+            joint, scale = _joint(asked, fixed, tables, fractions)
             total = sum(joint)
             weight = (
                 Part([], simplified(total), scale) if symbolic(total) or not total else Part([], 1, scale + log(total))
@@ -144,7 +144,7 @@ def _rows(part: Node) -> tuple[Any, list[Node]]:
 
 
 def _joint(
-    asked: Node, fixed: dict[Node, int], tables: dict[Node, tuple[Any, list[Node]]]
+    asked: Node, fixed: dict[Node, int], tables: dict[Node, tuple[Any, list[Node]]], fractions: bool
 ) -> tuple[list[Value], float]:
     """The chance of each state of the asked node together with the evidence, and the logarithm of their scale."""
     axes = {part: axis for axis, part in enumerate(parts([*fixed, asked], tables.__contains__))}
@@ -158,11 +158,13 @@ def _joint(
         factors.append((table, tuple(axes[each] for each in family if each not in known)))
     keep = () if asked in known else (axes[asked],)
     try:
-        if any(symbolic(x) for x in chain(states(asked), *(t.flat for t, _ in factors if t.dtype == object))):
+        if fractions or any(map(symbolic, chain(states(asked), *(t.flat for t, _ in factors if t.dtype == object)))):
             joint, scale = _polynomials(factors, keep, sizes), 0.0
         else:
             joint, scale = _numbers([(table.astype(float).clip(0), own) for table, own in factors], keep, sizes)
     except DocalcError:
+        if fractions:
+            return _joint(asked, fixed, tables, False)
         raise TooLarge from None
     return joint if keep else [joint[0] * int(place == known[asked]) for place in range(len(states(asked)))], scale
 

@@ -25,11 +25,11 @@ class _Doubtful(Exception):
     pass
 
 
-def linear_means(outcomes: Sequence[Node], evidence: Evidence) -> Part | None:
-    """None if the evidence is impossible. It must depend on no choice."""
+def linear_means(outcomes: Sequence[Node], evidence: Evidence, fractions: bool) -> Part | None:
+    """None if the evidence is impossible. It must depend on no choice. Without `fractions`, floats are tried first."""
     every = parts([*outcomes, *(each for pair in evidence for each in pair)])
     noises = [part for part in every if part.operation in NOISES]
-    if not any(symbolic(part.value) for part in every):
+    if not fractions:
         try:
             with np.errstate(all="ignore"):
                 return _Posterior(noises, exact=False).means(outcomes, evidence)
@@ -102,7 +102,7 @@ class _Posterior:
                 means.append((yield self._mean(arg)))
             return applied(operation, *means)
         if not part.continuous and support(part):
-            found = finite_means([part], ())
+            found = finite_means([part], (), self._exact)
             assert found
             return found.means[0]
         if operation == "*" and apart:

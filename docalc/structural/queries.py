@@ -11,18 +11,31 @@ import numpy as np
 
 from docalc import limits
 from docalc.errors import DocalcError, counted, listing
-from docalc.expr.places import open_symbols
+from docalc.expr.places import open_symbols, transform
 from docalc.expression import Expression
+from docalc.kernel import terms
 from docalc.kernel.binding import substitute
 from docalc.kernel.bits import members
-from docalc.kernel.ranges import with_ranges
-from docalc.kernel.terms import Event, Expr, Indicator, Term, nested_events
+from docalc.kernel.ranges import ranges_of, with_ranges
+from docalc.kernel.terms import (
+    Covariance,
+    Event,
+    Expectation,
+    Expr,
+    Indicator,
+    Ratio,
+    Sum,
+    Term,
+    factors,
+    nested_events,
+)
 from docalc.kernel.worlds import subscripted
 from docalc.numeric.cells import Cell, cell_values
 from docalc.numeric.evaluate import axis_name
 from docalc.numeric.table import Table
 from docalc.structural import circuit
 from docalc.structural.circuit import Evidence, Node, constant, operate
+from docalc.structural.covariances import Moments
 from docalc.structural.exact import exact_means
 from docalc.structural.finite import Inexact
 from docalc.structural.prediction import Prediction, Steps
@@ -45,9 +58,10 @@ class Query:
         actions = [*(each for term in query.terms() for each in term.do), *(e for each in events for e in each.world)]
         settings = [event for event in nested_events(actions) if isinstance(event.value, str)]
         self._model = Mechanisms(mechanisms.text, mechanisms.graph, settings)
-        self._asked, self._query = query, self._with_any_numbers(query)
+        self._asked, self._query = query, self._with_any_numbers(transform(query, _mean_in_range))
         self._symbols = open_symbols(self._query)
         self._questions: dict[Expr, tuple[Term, Question]] = {}
+        self._moments: dict[Covariance, Moments] = {}
         self._values: dict[Question, Any] = {}
         self._effective: dict[Evidence, float] = {}  # where the answers come from a simulation
         self._impossible: set[Evidence] = set()
@@ -58,6 +72,8 @@ class Query:
         outcomes: dict[Evidence, dict[Node, None]] = defaultdict(dict)
         for _, (outcome, evidence) in self._questions.values():
             outcomes[evidence][outcome] = None
+        for moments in self._moments.values():
+            outcomes[()] |= dict.fromkeys(moments.products)
         for evidence, nodes in outcomes.items():
             questions = [question for _, (_, question) in explained if question.evidence == evidence]
             noises = [each for question in questions for *_, some in self._noises(question) for each in some]
@@ -104,7 +120,13 @@ class Query:
         return [*self._model.states[variable]]
 
     def _cells(self) -> list[Any]:
-        return cell_values(self._query, self._symbols, self._states, self._value, ranges=True)
+        return cell_values(self._query, self._symbols, self._states, self._value, True, self._covariance)
+
+    def _covariance(self, covariance: Covariance) -> Any:
+        if covariance not in self._moments:
+            self._moments[covariance] = Moments(self._model, covariance)
+        moments = self._moments[covariance]
+        return moments.value([self._values.get(Question(each, ())) for each in moments.products])
 
     def _value(self, term: Term, cell: Cell, ranges: Sequence[Indicator]) -> Any:
         term = substitute(term, dict(cell)) if cell else term  # type: ignore[assignment]
@@ -114,10 +136,13 @@ class Query:
         return self._values.get(self._questions[asked][1])
 
     def _why_undefined(self) -> str:
+        values: dict[Expr, Any] = {each: self._covariance(each) for each in self._moments}
         for asked, (_, question) in self._questions.items():
             if question.evidence in self._impossible:
                 return f"The conditions of {printed(asked)} are impossible. Condition on what can occur."
-            if self._values[question] is None:
+            values[asked] = self._values[question]
+        for asked, value in values.items():
+            if value is None:
                 return (
                     f"{printed(asked)} is undefined, since an equation is for some units: it divides by 0, takes the"
                     " log or root of a negative number, has chances outside 0 to 1, or is too large for floating point."
@@ -178,6 +203,20 @@ class Query:
         else:
             shown = "undefined" if value is None else _text(value)
         return Steps(abduction, action, f"{printed(asked)} = {shown}")
+
+
+def _mean_in_range(part: Expr) -> Expr:
+    """E[Y | Y>0] is read as Σ Y 1[Y>0] P(Y) / P(Y>0). As one term, it needs no list of the states of Y."""
+    if not isinstance(part, Ratio) or not isinstance(above := part.children[0], Sum):
+        return part
+    (value, *rest), found = factors(above.body), ranges_of(part.children[1])
+    if not found or type(value) is not terms.Value or type(found[0]) is not Term or rest != [*found[1], found[0]]:
+        return part
+    term, ranges = found
+    own = [event._replace(value=None) for event in term.outcome if event.value == value.symbol]
+    if not own or above.free != part.children[1].free or value.symbol in above.free:
+        return part
+    return with_ranges(Expectation(own, term.do, term.outcome + term.given), ranges)
 
 
 def _setting(event: Event) -> str:

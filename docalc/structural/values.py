@@ -200,4 +200,5 @@ def needs_numbers(value: Value, why: str) -> DocalcError:
     names = sorted(map(str, value.free_symbols))
     return DocalcError(
         f"{why}. No equation defines {listing(names)}: give a number, as in {names[0]} = 0.5, or a distribution."
+        " If it stands for a condition of the query, give that a value."
     )
