@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from docalc import limits
-from docalc.data.labels import match_state
 from docalc.kernel.ranges import ranges_of
 from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
@@ -32,6 +31,7 @@ from docalc.kernel.terms import (
     Value,
 )
 from docalc.numeric.evaluate import States, no_value, state_numbers
+from docalc.numeric.table import state_index
 
 MOST_VALUES = 200_000
 MOST_ROWS = 10
@@ -74,7 +74,7 @@ def cell_values(
             raise no_value(node)
         elif isinstance(node, AtState):
             name = node.symbol.variable
-            result = Fraction(cell[node.symbol] == match_state(node.state, states(name), name))
+            result = Fraction(cell[node.symbol] == states(name)[state_index(name, states(name), node.state)])
         elif isinstance(node, Number):
             result = Fraction(node.value)
         elif isinstance(node, Value):

@@ -138,9 +138,9 @@ def in_turn(evidence: Evidence) -> list[Observation]:
         waiting = [pair for pair in waiting if pair not in solved]
     left = sorted([pair for pair in evidence if pair not in solved], key=lambda pair: pair[0].depth)
     found, later = list[Observation](), 0
-    for (observed, value), ways in solved.items():
-        later |= sum({way.noise.site for way in ways if way.noise})
+    for (observed, value), own in solved.items():
+        later |= sum({way.noise.site for way in own if way.noise})
         after = dict.fromkeys(pair for pair in left if pair[0].sites & later or pair[0].depth >= observed.depth)
-        found += [*(Observation(*pair, None) for pair in reversed(after)), Observation(observed, value, ways)]
+        found += [*(Observation(*pair, None) for pair in reversed(after)), Observation(observed, value, own)]
         left = [pair for pair in left if pair not in after]
     return [*(Observation(*pair, None) for pair in left), *reversed(found)]

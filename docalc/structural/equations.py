@@ -48,7 +48,8 @@ _DISTRIBUTIONS = dict.fromkeys(NOISES, 2) | {
 }
 _OPERATORS = "OR XOR AND IF SAME DIFFERENT LESS AT_MOST MORE AT_LEAST TIMES OVER MODULO POWER CARET"
 _WORDS = dict.fromkeys(_OPERATORS.split(), "an operator") | {"QUOTED": "a name", "LABEL": "a label in quotes"}
-_SYNTAX = Syntax("model", None, _WORDS | dict.fromkeys(["PLUS", "MINUS", "NOT", "TRUE", "FALSE", "LATENT"], ""))
+_WORDS |= dict.fromkeys(["PLUS", "MINUS", "NOT", "TRUE", "FALSE", "LATENT"], "")
+_SYNTAX = Syntax("model", None, _WORDS, quoting="Logic is written and, or, not. An odd name stands in `backticks`")
 
 
 class Equation(NamedTuple):
@@ -71,7 +72,7 @@ class Equations:
 
     def __init__(self, text: str) -> None:
         limits.require(len(text), MOST_CHARACTERS, "characters in the model")
-        with reworded(after="\nAn equation is written as in Y = 2*X + Normal(0, 1). A name may stand in `backticks`."):
+        with reworded(after="\nAn equation is written as in Y = 2*X + Normal(0, 1)."):
             statements = _SYNTAX.parse(text).children
         self.text = text
         self.sites: list[Site] = []

@@ -24,6 +24,7 @@ from docalc.structural.circuit import (
     replaced,
     states,
 )
+from docalc.structural.couplings import NeedsCoupling, joined
 from docalc.structural.equations import Equations
 from docalc.structural.values import Value, label_of, parameter, spelled
 from docalc.syntax.expressions import require_set_once
@@ -128,24 +129,16 @@ class Mechanisms:
             return reduce(both, [compared(each.relation, found, constant(Fraction(each.bound))) for each in own])
 
         tests = [*map(test, outcome)]
-        question = Question(
-            tests[0] if isinstance(term, Expectation) else reduce(both, tests),
-            (*evidence, *[(test(event), ONE) for event in limited]),
-        )
-        self.require_one_draw([question.outcome, *(observed for observed, _ in question.evidence)], term)
-        return question
-
-    def require_one_draw(self, roots: Sequence[Node], term: Term) -> None:
-        """A choice whose chances differ between two worlds states no mechanism that joins them."""
-        seen: dict[int, Node] = {}
-        for part in parts(roots):
-            if part.site and seen.setdefault(part.site, part) is not part:
-                name = self.text.sites[part.site.bit_length() - 1].variable
-                raise NotIdentifiable(
-                    f"The model does not determine {printed(term)}. It gives the chances of {name} in each of two"
-                    " worlds, but not how one unit's values in them go together. Write the mechanism, such as"
-                    " Uniform(0, 1) < p in place of Bernoulli(p), under which a higher p never turns a 1 into a 0."
-                )
+        asked = tests[0] if isinstance(term, Expectation) else reduce(both, tests)
+        try:
+            return Question(*joined(asked, (*evidence, *[(test(event), ONE) for event in limited])))
+        except NeedsCoupling as error:
+            name = self.text.sites[error.site.bit_length() - 1].variable
+            raise NotIdentifiable(
+                f"{printed(term)} needs {name} in two worlds. The model gives its chances in each, but does not"
+                " determine how one unit's values in them go together. Write the mechanism, such as"
+                " Uniform(0, 1) < p in place of Bernoulli(p), under which a higher p never turns a 1 into a 0."
+            ) from None
 
     def _circuit(self, name: str, inputs: Mapping[str, Node]) -> Node:
         circuit = self.text.equations[name].circuit

@@ -50,7 +50,9 @@ class Syntax:
         words: Mapping[str, str] | Callable[[str, int], str],
         start: str = "start",
         noun: str = "",
+        quoting: str = 'Put a name or a value with such characters in "double quotes"',
     ) -> None:
+        self._quoting = quoting
         self._grammar, self._builder, self._start, self._noun = grammar, builder, start, noun or grammar
         self._cause = words if callable(words) else None
         self._words = _WORDS if callable(words) else _WORDS | dict(words)
@@ -83,7 +85,7 @@ class Syntax:
         words = sorted({self._word(terminal) for terminal in expected} - {""})
         complaint = f"expected {' or '.join(words)}, found {found}"
         if isinstance(error, UnexpectedCharacters) and error.char != '"':
-            complaint += '. Put a name or a value with such characters in "double quotes"'
+            complaint += f". {self._quoting}"
         return complaint
 
     def _word(self, terminal: str) -> str:

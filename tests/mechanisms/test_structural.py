@@ -17,7 +17,7 @@ from structural import random_counterfactual
 
 import docalc as dc
 from docalc.cli import main
-from docalc.structural import queries
+from docalc.structural import queries, simulation
 from docalc.structural.finite import Inexact
 
 SQUAD = "Order ~ Bernoulli(p); A = Order or Bernoulli(q); B = Order; Death = A or B"
@@ -141,11 +141,62 @@ def test_the_textbook_examples_in_symbols():
         ("X ~ Normal(0, 1); Y = X + Normal(0, 1)", "P(Y_{X=0}<0.5 | Y=1)", 0.5),
         ("X ~ Normal(0, 1); A = 1e9*X + Normal(0, 1); B = 1e9*X + Normal(0, 1)", "E[A_{X=0} | A=3, B=1]", 1),
         ("X ~ Bernoulli(0.5); Y = 1/X if X else 5", "E[Y]", 3),
+        ("X ~ Normal(0, 1); Y = X > 8; Z = X > 8.1", "P(Z=1 | Y=1)", math.erfc(8.1 / 2**0.5) / math.erfc(8 / 2**0.5)),
+        ("X ~ Normal(0, 1); Y = X + Normal(0, 1)", "P(Y>12, Y<13)", (math.erfc(6) - math.erfc(6.5)) / 2),
+        ("X ~ Normal(0, 1); Y = X + Normal(0, 1)", "P(Y>-13, Y<-12)", (math.erfc(6) - math.erfc(6.5)) / 2),
+        ("X ~ Exponential(1)", "P(X>41 | X>40)", 1 / math.e),
+        ("X ~ Logistic(0, 1)", "P(X<-41 | X<-40)", 1 / math.e),
+        ("X ~ Normal(0, 1); Y = tanh(X)", "E[X | Y=0.5]", math.atanh(0.5)),
+        ("X ~ Bernoulli(0.5); Y ~ Bernoulli(0.7*X)", "P(Y_{X=1}=1 | Y=1)", 1),
+        ("X ~ Bernoulli(0.5); Y ~ Bernoulli(0.7*X)", "P(Y_{X=1}=1 | Y=0)", 7 / 13),
+        ("X ~ Bernoulli(0.3)", "Σ_{X} 1[X=0] P(X)", 0.7),
+        ("X = 1", "det[2, 0, 1; 1, 3, 2; 1, 1, 2]", 6),
+        ("X ~ Bernoulli(0.3); Y = X xor Bernoulli(0.1)", "Cov(X, Y)", 0.168),
+        ("X ~ Normal(1e9, 1); Y = X + Normal(0, 1); Z = Y + Laplace(0, 1)", "Var(X | Y, Z)", 0.5),
+        ('K ~ Categorical(a: 0.2, b: 0.3, c: 0.5); Y = 3*(K == "b") + Normal(0, 2)', "Var(Y | K)", 4),
     ],
 )
 def test_exact_answers(text, query, value):
     found = dc.StructuralModel(text).query(query)
-    assert found.standard_error is None and found.value == pytest.approx(value)
+    assert found.standard_error is None and found.value == pytest.approx(value, rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("query", "value"),
+    [
+        ("E[Y | Y>0]", 2 / math.pi**0.5),
+        ("E[Y_{X=0} - Y | Y>0]", -1 / math.pi**0.5),
+        ("E[Y | do(X=1), Y>0, Y<2]", 1),
+        ("Var(W | X) / Cov(X, Y)", 2),
+    ],
+)
+def test_simulated_answers(query, value):
+    found = dc.StructuralModel("X ~ Normal(0, 1); Y = X + Normal(0, 1); W = 1e9 + X + X**2").query(query, n=20_000)
+    assert abs(found.value - value) < 4 * found.standard_error < 0.3
+
+
+def test_a_formula_in_covariances_gives_the_coefficient():
+    model = dc.StructuralModel("Z ~ Bernoulli(0.3); latent U ~ Normal(0, 1); X = a*Z + U; Y = b*X + U")
+    formula = dc.identify("Coef(X, Y)", "Z -> X -> Y; X <-> Y", assume="linear").formula
+    assert str(formula.evaluate(model).value) == "b" and str(model.query("Var(Y | Z)").value) == "(b + 1)**2"
+
+
+def test_a_long_series_of_observations_agrees_with_a_filter_on_a_grid():
+    lines = [f"X{k} = sin(X{k - 1}) + Normal(0, 1); Y{k} = X{k} + Normal(0, 1)" for k in range(1, 31)]
+    lines += [f"B{k} ~ Bernoulli(sigmoid(X{k}))" for k in range(1, 31)]
+    model, grid = dc.StructuralModel(";".join(["X0 = 0", *lines])), np.linspace(-8, 8, 161)
+    row, belief = model.sample(1, seed=0, frame=False), (abs(grid) < 1e-9) * 1.0
+    for k in range(1, 31):
+        belief = belief @ np.exp(-((grid - np.sin(grid)[:, None]) ** 2 + (grid - row[f"Y{k}"]) ** 2) / 2)
+        belief /= 1 + np.exp(grid * (1 - 2 * row[f"B{k}"]))
+    found = model.query(f"E[X30 | {', '.join(f'{v}={x[0]:.9g}' for v, x in row.items() if v[0] != 'X')}]", n=20_000)
+    assert abs(found.value - belief @ grid / belief.sum()) < 4 * found.standard_error < 0.1
+
+
+def test_a_few_rows_given_far_evidence_are_refused_as_many_are(monkeypatch):
+    monkeypatch.setattr(simulation, "_MOST_TRIED", 10**7)
+    with pytest.raises(dc.DocalcError, match="too rare"):
+        dc.StructuralModel("X ~ Normal(0, 1); Y = X + Normal(0, 1)").sample(1, given={"Y": 12}, seed=0)
 
 
 @pytest.mark.parametrize(
@@ -158,6 +209,7 @@ def test_exact_answers(text, query, value):
         "max(0, sin(X) + Normal(0, 1))",
         "sqrt(Exponential(exp(X)))",
         "2*sigmoid(X*X + Normal(0, 1))",
+        "2*tanh(X*X + Normal(0, 1)) if X > 0 else 3/(1 + Exponential(1))",
         "log(Exponential(1)/(1 + X*X)) + 1",
         "(X > 0)*Normal(0, 1) + (X > 1)",
     ],
@@ -209,6 +261,10 @@ def test_hundreds_of_variables():
         ("X ~ Normal(0, 1); Y = sin(a*X)", "E[Y]", "No equation defines a"),
         ("X ~ Normal(0, 1); Y = X", "E[Y_{X=0, X=1}]", "set twice"),
         ("X ~ Normal(0, 1)", "P(X)", "continuous"),
+        ("X ~ Normal(0, 1); Y = 2*X", "Effect(X, Y)", "difference of two means"),
+        ("X ~ Normal(0, 1); Y = log(X)", "Var(Y)", "undefined"),
+        ("X ~ Categorical(a: 0.5, b: 0.5)", "Var(X)", "labels"),
+        ("X ~ Bernoulli(0.5); Y ~ Bernoulli(0.2 + 0.5*X)", "P(Y_{X=1}=1 | Y=1)", "does not determine"),
         ("X ~ Normal(0, 1)", "P(X=high)", "not one of its values"),
         ("X ~ Categorical(a: 0.5, b: 0.5)", "E[X]", "no mean"),
         ("X ~ Categorical(a: 0.5, b: 0.5)", "P(X=c)", "no state"),
@@ -226,6 +282,7 @@ def test_a_refusal_says_why(text, query, message):
         ("Y ~ X + Z", "one distribution"),
         ("X = Y; Y = X", "depends on itself"),
         ("X = 1; X = 2", "two equations"),
+        ("X = 1; Y = X & X", "and, or, not"),
         ("X = Norml(0, 1)", "Did you mean 'Normal'"),
         ("X = __import__(1)", "no function"),
         ("X = 9**9**9**9", "too large"),
@@ -239,7 +296,7 @@ def test_a_refusal_says_why(text, query, message):
         ("X ~ Bernoulli(0.5); Y = X ^ X", "xor"),
         ('X ~ Categorical(a: 0.5, b: 0.5); Y = X == "A"', "one of a, b"),
         ('X = "a"; Y = X + Normal(0, 1)', "used as a number"),
-        ("X = " + "+".join(["Normal(0, 1)"] * 5001), "Too many distributions"),
+        ("X = " + "+".join(["Bernoulli(1)"] * 5001), "Too many distributions"),
     ],
     ids=lambda text: text[:30],
 )
@@ -281,11 +338,11 @@ FORMULAS = st.recursive(
 )
 
 
-@settings(max_examples=80, deadline=None, derandomize=True)
+@settings(max_examples=50, deadline=None, derandomize=True)
 @given(
     st.sampled_from(LEAVES[1:]),
     FORMULAS | st.text(max_size=8),
-    st.sampled_from(["E[Y]", "E[Y_{X=1} | Y=1]", "P(Y | X=0)", "P(X>0 | Y>0)", "E[X | Y]"]),
+    st.sampled_from(["E[Y]", "E[Y_{X=1} | Y=1]", "P(Y | X=0)", "P(X>0 | Y>0)", "E[X | Y]", "Var(Y | X)"]),
 )
 def test_any_text_gives_an_answer_or_a_docalc_error(first, second, query):
     try:

@@ -141,3 +141,12 @@ def test_a_hidden_cause_never_changes_an_answer():
         answered += 1
         assert not model.defined(dc.parse(query))[1] or value == pytest.approx(model.value(dc.parse(query))[1]), query
     assert answered > 15
+
+
+def test_rows_that_an_absent_edge_ties_are_one_response():
+    half, rows = ([], [0.5, 0.5]), [[[0.8, 0.2], [0.3, 0.7]], [[0.6, 0.4], [0.6, 0.4]]]
+    graph = dc.Graph('A -> Y; X -> Y [absent="A=1"]')
+    network = dc.Network({"A": half, "X": half, "Y": (["A", "X"], rows)}, graph=graph)
+    assert float(network.query("P(Y_{X=0}=1 | X=1, A=1, Y=1)")) == pytest.approx(1)
+    with pytest.raises(dc.NotIdentifiable):
+        network.query("P(Y_{X=0}=1 | X=1, A=0, Y=1)")
