@@ -129,6 +129,7 @@ def _jacobian(model: Model, pairs: Pairs, edges: Pairs) -> list[Vector]:
     return [rows[pair] for pair in sorted(rows, key=lambda pair: (min(rows[pair]) < len(pairs), pair[::-1]))]
 
 
+@lru_cache(maxsize=16)
 def second_model(model: Model, solution: SecondSolution) -> Model:
     """Its errors' covariances are those of real variables, so they are positive definite."""
     structure, coefficients = model.structure, [dict(row) for row in model.coefficients]
