@@ -6,6 +6,7 @@ from dataclasses import replace
 from docalc.errors import DocalcError, listing
 from docalc.expression import ExpressionLike, resolve
 from docalc.graph.graph import Graph, GraphLike, as_graph
+from docalc.graph.lags import not_unrolled
 from docalc.kernel.problem import Problem
 from docalc.kernel.terms import Expr, Slope
 from docalc.search.answer import lines
@@ -50,6 +51,8 @@ def problem_on(
         if slopes := query.slopes():
             raise DocalcError(f'{printed(slopes[0])} belongs to a linear model. Pass assume="linear".')
         graph.acyclic() if graph.kind == "dag" else graph.member
+    elif graph.lagged:
+        raise not_unrolled(graph.lagged[0])
     elif graph.absent:
         raise DocalcError("In a linear model an edge has one coefficient in every context. Remove the labels.")
     has_sources = sources is not None or missing or graph.selected

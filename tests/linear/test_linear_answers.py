@@ -306,3 +306,10 @@ def test_a_divisor_that_is_always_zero(query):
     with pytest.raises(dc.DocalcError, match="divides by what is 0") as raised:
         linear(query, INSTRUMENT)
     assert not isinstance(raised.value, dc.ProofError)
+
+
+def test_a_saved_proof_does_not_hold_for_a_graph_with_lags(tmp_path):
+    linear(ATE, INSTRUMENT).write(path := tmp_path / "proof.json")
+    path.write_text(path.read_text().replace("X <-> Y", "X <-> Y; Z -> Y [lag=1]"))
+    with pytest.raises(dc.DocalcError, match="another time"):
+        dc.Proof.read(path)

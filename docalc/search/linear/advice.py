@@ -22,7 +22,7 @@ from docalc.syntax.printer import printed
 
 _EFFORT = 1_500  # changes of each kind that are tried, times the size of the graph
 _MOST_TRIES = 15
-_BUDGET = 20_000  # operations for elimination, in each try
+_BUDGET = 5_000  # operations for elimination, in each try
 _PROXIES = ("a proxy", "two proxies", "three proxies")
 
 
