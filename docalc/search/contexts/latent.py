@@ -1,5 +1,7 @@
 """Two terms that are equal at each state of a latent variable, though for another reason at each."""
 
+from itertools import product as choices
+
 from docalc.expr.places import term_places
 from docalc.kernel.states import enumerated
 from docalc.kernel.terms import Sum, Symbol, Term, plain, product
@@ -33,16 +35,28 @@ def _beside(term: Term, weighing: Term, name: str) -> Sum:
 
 
 def _case_by_case(graphs: ContextGraphs, one: Sum, other: Sum, depth: int) -> list[Rewrite] | None:
-    left, right = (enumerated(graphs.graph, side, side.symbols[0]) for side in (one, other))
-    assert left and right
-    steps = [Rewrite((), left, "states")]
-    for (place, start), (_, end) in zip(term_places(left), term_places(right), strict=True):
+    """The sums are written out only once each pair of terms is known to be equal, since most attempts fail."""
+    (symbol,), ways = one.symbols, []
+    for state, (start, end) in choices(
+        graphs.graph.states[symbol.variable], zip(one.terms(), other.terms(), strict=True)
+    ):
+        start, end = (_at(term, symbol, state) for term in (start, end))
         # The latent variable comes or goes in a step of its own, as it is no part of that step's context.
-        had, has = ([e for e in term.given if e.variable == one.symbols[0].variable] for term in (start, end))
+        had, has = ([e for e in term.given if e.variable == symbol.variable] for term in (start, end))
         like = end if had else start
         middle = type(like)(like.outcome, like.do, dict.fromkeys([*like.given, *had, *has]))
-        for first, second in (start, middle), (middle, end):
-            if (found := by_latent_cases(graphs, first, second, depth)) is None:
-                return None
-            steps += [Rewrite(place + inner, after, rule) for inner, after, rule in found]
+        there = by_latent_cases(graphs, start, middle, depth)
+        if there is None or (on := by_latent_cases(graphs, middle, end, depth)) is None:
+            return None
+        ways.append(there + on)
+    left = enumerated(graphs.graph, one, symbol)
+    assert left
+    steps = [Rewrite((), left, "states")]
+    for (place, _), way in zip(term_places(left), ways, strict=True):
+        steps += [Rewrite(place + inner, after, rule) for inner, after, rule in way]
     return [*steps, Rewrite((), other, "states")]
+
+
+def _at(term: Term, symbol: Symbol, state: str) -> Term:
+    parts = term.outcome, term.do, term.given
+    return type(term)(*([e._replace(value=state) if e.value == symbol else e for e in part] for part in parts))
