@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from docalc.data.data import Data, Declared
 from docalc.errors import DocalcError, listing
 from docalc.expression import ExpressionLike, evaluable
-from docalc.graph.graph import GraphLike, Names, as_graph
+from docalc.graph.contexts import surviving
+from docalc.graph.graph import Graph, GraphLike, Names, as_graph
 from docalc.kernel.binding import substitute
 from docalc.kernel.terms import Covariance, Event, Expectation, Expr, Symbol, Term, plain
 from docalc.network import simulate
@@ -80,8 +81,10 @@ class GaussianNetwork:
         """
         graph = as_graph(graph)
         regressions, cpts, states = gaussian_fit(graph, Data(data, weights, **declared))
-        network = cls(regressions, Network(cpts, states) if cpts else None)
-        network.graph = graph.project()
+        graph, edges = graph.project(), [(parent, name) for name, cpt in cpts.items() for parent in cpt.parents]
+        discrete = Graph(nodes=list(cpts), directed=edges, absent=surviving(graph.absent, edges)) if cpts else None
+        network = cls(regressions, Network(cpts, states, graph=discrete) if cpts else None)
+        network.graph = graph
         return network
 
     def query(self, query: ExpressionLike) -> Any:

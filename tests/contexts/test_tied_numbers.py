@@ -60,6 +60,7 @@ def test_a_gaussian_fit_has_no_slope_and_one_regression_in_a_context(labelled):
     assert np.allclose(parameters[1], [there.mean(), 0, there.var()])
     assert np.allclose(parameters[0], [[0, 3, 1], [2, 3, 1]], atol=0.2)
     assert np.allclose(network.query("P(B=1 | A=1, X)").values, rows["B"][rows["A"] == 1].mean())
+    assert float(network.query("P(B_{X=0}=1 | X=1, B=1, A=1)")) == pytest.approx(1)
     with pytest.raises(dc.DocalcError, match="W must be discrete"):
         dc.GaussianNetwork.fit('W -> Y; X -> Y [absent="W=0"]', rows)
 
