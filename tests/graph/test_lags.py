@@ -143,3 +143,9 @@ def test_the_toolbox_takes_a_range_of_times():
     assert list(dc.adjustment_sets(graph, "Dose_1..2", "Load_0")) == list(
         dc.adjustment_sets(graph, ["Dose_1", "Dose_2"], "Load_0")
     )
+
+
+def test_a_policy_takes_a_range_of_times():
+    graph = dc.Graph(FEEDBACK).unroll(3)
+    short, long = (dc.Policy(text).identify("E[Load_2]", graph) for text in ("Dose_0..1 = 1", "Dose_0 = 1; Dose_1 = 1"))
+    assert short.text() == long.text()

@@ -1,6 +1,6 @@
 """Policies as users hold them: identified on a graph, evaluated on a network, estimated from data."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any, TypeAlias, Unpack
@@ -29,6 +29,7 @@ from docalc.search.problems import read_problem
 from docalc.search.solve import solve
 from docalc.syntax.expressions import require_distinct
 from docalc.syntax.printer import printed
+from docalc.syntax.times import names_in_range
 from docalc.syntax.vocabulary import Vocabulary
 
 PolicyLike: TypeAlias = "Policy | str | Mapping[str, object]"
@@ -163,7 +164,7 @@ class _Question:
         self._rules: dict[str, dict[str, Rule]] = {}
         for label, each in {"new": policy, **({} if baseline is None else {"old": Policy(baseline)})}.items():
             rules = self._rules[label] = {}
-            for rule in (rule.spelled(Vocabulary(graph)) for rule in each.rules):
+            for rule in (rule.spelled(Vocabulary(graph)) for rule in _at_each_time(each.rules, graph)):
                 if rules.setdefault(rule.variable, rule) is not rule:
                     raise DocalcError(f"The policy has two rules for {rule.variable}. Join them with else.")
         inputs = {label: {name: rule.inputs for name, rule in rules.items()} for label, rules in self._rules.items()}
@@ -195,6 +196,12 @@ class _Question:
         """The same terms for fitted models, which may have continuous conditions."""
         rules = {term: self._rules[label][term.outcome[0].variable] for term, label in self._mixture.chances.items()}
         return {term: rule.function(states) for term, rule in rules.items()}
+
+
+def _at_each_time(rules: Sequence[Rule], graph: Graph) -> Iterator[Rule]:
+    for rule in rules:
+        names = rule.variable not in graph.nodes and names_in_range(rule.variable)
+        yield from (Rule(name, rule.cases) for name in names or [rule.variable])
 
 
 def _require_feasible(graph: Graph, inputs: Inputs, fixed: Sequence[str]) -> None:
