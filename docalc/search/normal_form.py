@@ -11,7 +11,17 @@ from itertools import product as choices
 from docalc import limits
 from docalc.expr.digest import Digests
 from docalc.expr.places import transform
-from docalc.kernel.axioms import AXIOMS, Monomial, as_sum, distributed, monomials, positive, quotient_rule, sum_rule
+from docalc.kernel.axioms import (
+    AXIOMS,
+    Monomial,
+    as_sum,
+    distributed,
+    monomials,
+    positive,
+    product_rule,
+    quotient_rule,
+    sum_rule,
+)
 from docalc.kernel.binding import Place, fresh, replace_at, substitute
 from docalc.kernel.proof import Chain, Step
 from docalc.kernel.recursion import Recursion, run
@@ -28,6 +38,7 @@ from docalc.kernel.terms import (
     Sum,
     Symbol,
     Term,
+    factors,
     nested_events,
     product,
     summed,
@@ -47,6 +58,15 @@ def axiom_witness(before: Expr, after: Expr, rule: str = "total probability") ->
         normaliser = _Normaliser(rule, untouched)
         if run(normaliser.form(before)) == run(normaliser.form(after)):
             return tuple(normaliser.chains)
+    return _one_factor_split(after, before) if product_rule in AXIOMS[rule] else None
+
+
+def _one_factor_split(whole: Expr, split: Expr) -> tuple[Chain, ...] | None:
+    """The product rule on the last factor. Normal forms miss it where the evidence may be impossible."""
+    *rest, last = factors(whole)
+    pieces = factors(split)[len(rest) :]
+    if rest and factors(split)[: len(rest)] == tuple(rest) and product_rule(last, product(pieces)):
+        return (Chain(whole, (Step("product_rule", (len(rest),), product(pieces)),)),)
     return None
 
 

@@ -1,9 +1,10 @@
 """Restating a query by monotonicity and declared states, until each of its terms has a formula without them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from typing import cast
 
 from docalc.errors import DocalcError, listing
 from docalc.expr.places import places, term_places, transform
@@ -14,11 +15,13 @@ from docalc.kernel.errors import Rejected
 from docalc.kernel.labels import twin_labels
 from docalc.kernel.monotonicity import without_effects
 from docalc.kernel.problem import Problem
+from docalc.kernel.ranges import ranges_of
 from docalc.kernel.refusals import check_refusal
 from docalc.kernel.states import enumerated
 from docalc.kernel.terms import (
     ZERO,
     Additive,
+    Event,
     Expectation,
     Expr,
     Indicator,
@@ -62,6 +65,7 @@ def restated(problem: Problem[Graph], derive: Derive) -> Opening | None:
     for write_out in (False, True):
         line, solved = _Line(problem, has_formula, search), False
         with suppress(DocalcError):  # a state that is no number stands in a mean
+            line.take_ranges()
             line.drop_implied()
             line.take_ratios()
             if write_out:
@@ -130,18 +134,61 @@ class _Line:
     def take_ratios(self) -> None:
         """Write conditional terms as joint ones, over one divisor where they share their evidence."""
         for place, part in self._largest(_shares_evidence):
-            terms, admg = part.terms(), self._graph.admg
-            settings = [each for term in terms for event in nested_events(term.events) for each in event.world]
-            affected = admg.named(admg.descendants(admg.mask(each.variable for each in settings)))
-            # A covariate stays a condition, since it may be continuous.
-            moved = [event for event in terms[0].given if event.world or event.variable in affected]
-            kept = [event for event in terms[0].given if event not in moved]
-            top = _as_one_sum(part)
-            for at, term in term_places(top):
-                top = replace_at(top, at, Term(dict.fromkeys([*term.outcome, *moved]), (), kept))
-            if moved or top != part:
+            moved, kept = self._evidence(part.terms())
+            if (top := _joint(part, moved, kept)) != part:
                 after = Ratio(top, Term(moved, (), kept)) if moved else top
                 self._record(place, after, "conditioning" if moved else "expectation")
+
+    def take_ranges(self) -> None:
+        """Write terms that share a range as a condition, such as Age>=65, as one ratio of sums over that range.
+
+        As it is read, such a term divides by the chance of the other evidence at each age, where that may be 0.
+        """
+        for place, part in self._largest(_shares_range):
+            ranged = [(at, each) for at, each in places(part) if isinstance(each, Ratio)]
+            divisor = cast(Sum, ranged[0][1].children[1])
+            *indicators, weight = factors(divisor.body)
+            assert isinstance(weight, Term)
+            tops = inside = part
+            for at, ratio in ranged:
+                tops = replace_at(tops, at, self._join((*place, *at, 0)))
+                inside = replace_at(inside, at, product(factors(ratio.children[0].children[0])[len(indicators) : -1]))
+            moved, kept = self._evidence(inside.terms())
+            strata = [event for event in kept if event in weight.outcome]
+            others = [event for event in kept if event not in strata]
+            weights = [*indicators, *[Term(strata, (), others)] * bool(strata)]
+            top = Sum(divisor.symbols, product([*weights, _joint(inside, moved, kept)]))
+            self._record(place, Ratio(tops, divisor), "algebra")
+            if evidence := [event for event in moved if event not in weight.outcome]:
+                chance = Term(evidence, (), others)
+                self._record((*place, 0), Ratio(top, chance), "conditioning")
+                self._record(place, Ratio(top, Sum(divisor.symbols, product([divisor.body, chance]))), "algebra")
+                self._join((*place, 1))
+            else:
+                self._record((*place, 0), top, "conditioning")
+            self._record((*place, 1, 0), product([*weights, *[Term(moved, (), kept)] * bool(moved)]), "conditioning")
+
+    def _join(self, place: Place) -> Expr:
+        """Σ_C w E[Y | C, S] P(C | S) = Σ_{C, Y} w Y P(Y, C | S), and likewise for a probability. Returns the new sum."""
+        whole = cast(Sum, part_at(self.formula, place))
+        *weights, inner, last = factors(whole.body)
+        inner, symbols = _as_one_sum(inner), whole.symbols
+        if isinstance(inner, Sum):
+            symbols, (*more, inner) = symbols + inner.symbols, factors(inner.body)
+            weights += more
+        assert isinstance(inner, Term) and isinstance(last, Term)
+        self._record(place, Sum(symbols, product([*weights, inner, last])), "expectation")
+        joint = Term([*inner.outcome, *last.outcome], (), last.given)
+        self._record((*place, 0), product([*weights, joint]), "chain rule")
+        return part_at(self.formula, place)
+
+    def _evidence(self, terms: Sequence[Term]) -> tuple[list[Event], list[Event]]:
+        """The conditions that a subscript bears on, and the covariates. These stay, since they may be continuous."""
+        admg = self._graph.admg
+        settings = [each for term in terms for event in nested_events(term.events) for each in event.world]
+        affected = admg.named(admg.descendants(admg.mask(each.variable for each in settings)))
+        moved = [event for event in terms[0].given if event.world or event.variable in affected]
+        return moved, [event for event in terms[0].given if event not in moved]
 
     def write_out(self) -> None:
         """Write out the means and the ranges of variables with declared states."""
@@ -242,6 +289,27 @@ def _shares_evidence(part: Expr) -> bool:
         if holders and (isinstance(each, Ratio) or holders != (2 if isinstance(each, Additive) else 1)):
             return False
     return True
+
+
+def _shares_range(part: Expr) -> bool:
+    """Whether the part adds up terms that all have the same evidence, with a range in it."""
+    divisors, pending = set(), [part]
+    while pending:
+        if isinstance(each := pending.pop(), Additive):
+            pending += each.children
+        elif isinstance(each, Ratio) and (found := ranges_of(each)) and not found[0].do:
+            divisors.add(each.children[1])
+        else:
+            return False
+    return len(divisors) == 1
+
+
+def _joint(part: Expr, moved: Sequence[Event], kept: Sequence[Event]) -> Expr:
+    """The part with its means written out, and with some of the evidence among the outcomes of each term."""
+    part = _as_one_sum(part)
+    for at, term in term_places(part):
+        part = replace_at(part, at, Term(dict.fromkeys([*term.outcome, *moved]), (), kept))
+    return part
 
 
 def _weights_in(whole: Sum) -> tuple[Expr, ...]:
