@@ -36,11 +36,12 @@ def check_derivation(text: str, graph: GraphLike, strict: bool = False, *, assum
     P(Y | X)
     """
     graph = as_graph(graph, cyclic=True)
-    assumptions = read_assumptions(assume, graph)
+    written = read_derivation(text, graph, read_side)
+    assumptions = read_assumptions(assume, graph, asked=[side.expr for sides in written for side in sides])
     undecided: list[str] = []
     results: Results = {}
     proofs = []
-    for sides in read_derivation(text, graph, read_side):
+    for sides in written:
         query, chains = _chain(sides, graph, assumptions, undecided, results if strict else None)
         proofs.append(chains)
         if strict and chains and not undecided:

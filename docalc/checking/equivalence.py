@@ -100,7 +100,7 @@ def equivalent(one: ExpressionLike, other: ExpressionLike, graph: GraphLike, *, 
     graph = as_graph(graph, cyclic=True)
     # A verdict shows how far each sum was read to reach, and offers other brackets, so there is no need to ask.
     left, right = (read_side(resolve(side, graph, ask_for_brackets=False)) for side in (one, other))
-    return compare(left, right, graph, read_assumptions(assume, graph))
+    return compare(left, right, graph, read_assumptions(assume, graph, asked=[left, right]))
 
 
 def compare(

@@ -23,7 +23,7 @@ from docalc.graph.graph import Graph
 from docalc.kernel.assumptions import Assumptions
 from docalc.kernel.labels import meaning
 from docalc.kernel.problem import Problem
-from docalc.kernel.terms import Additive, Difference, Expr, Ratio, Term, plain
+from docalc.kernel.terms import Difference, Expr, Indicator, Ratio, Sum, Term, factors, plain
 from docalc.numeric.table import Array, Table, states_of
 from docalc.proof.proof import Proof
 from docalc.search.answer import Answer
@@ -49,7 +49,7 @@ def estimate_restated(answer: Answer, opening: Opening, options: Options, estima
         return estimator(solve(replace(restated, query=part)), replace(options, bootstrap=0, outcome_model=None))
 
     divisors = [part.children[1] for part in opening.restated.parts() if isinstance(part, Ratio)]
-    divisors = [part for part in dict.fromkeys(divisors) if isinstance(part, Additive) and part.free <= query.free]
+    divisors = [part for part in dict.fromkeys(divisors) if _subtracts(part) and part.free <= query.free]
     for divisor in divisors:
         if not any(value for _, value, *_ in estimated(divisor).cells()):
             raise DocalcError(
@@ -64,7 +64,7 @@ def estimate_restated(answer: Answer, opening: Opening, options: Options, estima
     else:
         found = estimator(answer, options)
     shares: list[tuple[str, Estimate]] = []
-    for name, share in _shares(answer, opening, found):
+    for name, share in _shares(answer, opening, found, divisors):
         with suppress(DocalcError):  # the data need not give what the estimate does not use
             shares.append((name, found if share == opening.restated else estimated(share)))
     found = replace(found, query=Expression(query), formula=Expression(found.formula.expr, query))
@@ -73,6 +73,10 @@ def estimate_restated(answer: Answer, opening: Opening, options: Options, estima
     found = _within(found, possible, [*map(estimated, divisors)])
     stages = tuple(_strength(each, estimated(each)) for each in divisors)
     return replace(found, notes=(*answer.premises, *found.notes), first_stage=stages)
+
+
+def _subtracts(part: Expr) -> bool:
+    return any(isinstance(each, Difference) for each in part.parts())
 
 
 def _strength(divisor: Expr, found: Estimate) -> FirstStage:
@@ -85,7 +89,7 @@ def _at(found: Estimate, labels: Sequence[str]) -> str:
     return f" at {listing(map('{}={}'.format, found.axes, labels))}" * bool(labels)
 
 
-def _shares(answer: Answer, opening: Opening, found: Estimate) -> Iterator[tuple[str, Expr]]:
+def _shares(answer: Answer, opening: Opening, found: Estimate, divisors: Sequence[Expr]) -> Iterator[tuple[str, Expr]]:
     """Probabilities that the assumptions turn into differences, each with its name.
 
     For compliers, that these are not negative is the test of Balke and Pearl (1997) and Kitagawa (2015).
@@ -99,6 +103,11 @@ def _shares(answer: Answer, opening: Opening, found: Estimate) -> Iterator[tuple
             top = max(states, key=lambda state: each.rank(state) or 0)
             share: Expr = Difference(*(Term([side._replace(value=top, world=())], side.world) for side in each[:2]))
             shares.setdefault(share, printed(share))
+    ranged = [each for each in divisors if isinstance(each, Sum)]  # as over Age>=65
+    for divisor in ranged:
+        *weights, last = factors(divisor.body)
+        if last in shares and all(type(each) in (Indicator, Term) for each in weights):
+            shares[divisor] = printed(divisor)
     covariates = [plain(name) for name in sorted(found.formula.expr.variables() - opening.restated.variables())]
     settings = [event.variable for share in shares for term in share.terms() for event in term.do]
     covariates = [each for each in covariates if each.variable not in problem.graph.descendants(settings)]
@@ -107,9 +116,12 @@ def _shares(answer: Answer, opening: Opening, found: Estimate) -> Iterator[tuple
         return Term(part.outcome, part.do, [*part.given, *covariates]) if type(part) is Term else part
 
     for share, name in shares.items():
-        if not (found.continuous and share.free):
+        # Beside continuous columns, a share is tested only by the covariates that have states or that the query asks for.
+        conditions = {event.value for term in share.terms() for event in term.given}
+        usable = {each for each in share.free if each.variable not in found.continuous or each in problem.query.free}
+        if not found.continuous or share.free <= usable & conditions:
             yield name, share
-        if covariates and not share.free and {each.variable for each in covariates}.isdisjoint(found.continuous):
+        if covariates and not share.free and share not in ranged and {each.variable for each in covariates}.isdisjoint(found.continuous):
             yield name, transform(share, by_stratum)
 
 

@@ -1,7 +1,8 @@
 """Assumptions as users type them, and as results state them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from docalc import limits
@@ -16,7 +17,7 @@ from docalc.kernel.monotonicity import check_monotonicity, restricted
 from docalc.kernel.problem import Problem
 from docalc.kernel.proof import Line, Step
 from docalc.kernel.states import check_states
-from docalc.kernel.terms import Event, Expectation, Term
+from docalc.kernel.terms import Event, Expectation, Expr, Term, nested_events
 from docalc.syntax.grammars import QUOTED, quote
 from docalc.syntax.printer import printed_event
 from docalc.syntax.vocabulary import Labels
@@ -27,20 +28,25 @@ MOST_ASSUMPTIONS = 50
 _FORMS = f'An assumption is "{LINEAR}", or monotonicity such as "X_{{Z=1}} >= X_{{Z=0}}".'
 
 
-def read_assumptions(assume: Assume, graph: Graph, labels: Labels | None = None) -> Assumptions:
+def read_assumptions(
+    assume: Assume, graph: Graph, labels: Labels | None = None, asked: Sequence[Expr] = ()
+) -> Assumptions:
+    """Where the graph declares no states, the labels that need an order are those of the `asked` expressions."""
     several = isinstance(assume, Iterable) and not isinstance(assume, str)
     texts: list[Any] = [] if assume is None else list(assume) if several else [assume]
     if not all(isinstance(text, str) for text in texts):
         raise DocalcError(f"assume takes one string or several. {_FORMS}")
     limits.require(len(texts), MOST_ASSUMPTIONS, "assumptions")
     others = [text for text in texts if text.strip().lower() != LINEAR]
-    monotone = [_monotonicity(text, graph, labels) for text in others]
+    monotone = [each for text in others for each in _inequalities(text, graph, labels)]
+    limits.require(len(monotone), MOST_ASSUMPTIONS, "assumptions")
     orders: dict[str, tuple[str, ...]] = {}
     for each in monotone:
         if each.order and orders.setdefault(each.variable, each.order) != each.order:
             raise DocalcError(f"The assumptions put the states of {quote(each.variable)} in two orders. Give one.")
     monotone = [each._replace(order=orders.get(each.variable, ())) for each in monotone]
-    monotone = [*dict.fromkeys(ordered(each, graph.states.get(each.variable, ())) for each in monotone)]
+    states = {each.variable: _labels_of(each.variable, asked) for each in monotone} | dict(graph.states)
+    monotone = [*dict.fromkeys(ordered(each, states[each.variable]) for each in monotone)]
     sides = {(Term([each.greater]), Term([each.lesser])) for each in monotone}
     for each in monotone:
         if (Term([each.lesser]), Term([each.greater])) in sides:
@@ -65,39 +71,53 @@ def ordered(assumption: Monotonicity, states: Sequence[str]) -> Monotonicity:
     return assumption
 
 
+def _labels_of(variable: str, asked: Sequence[Expr]) -> tuple[str, ...]:
+    """The states that the expressions name, if there are several to compare."""
+    events = nested_events(event for each in asked for term in each.terms() for event in term.events)
+    found = {meaning(value): value for name, value, _ in events if name == variable and isinstance(value, str)}
+    return tuple(found.values()) if len(found) > 1 else ()
+
+
 def _outside_quotes(pattern: str, text: str) -> list[re.Match[str]]:
     return [found for found in re.finditer(f"{QUOTED}|(?P<wanted>{pattern})", text) if found["wanted"]]
 
 
-def _monotonicity(text: str, graph: Graph, labels: Labels | None) -> Monotonicity:
+def _between(text: str, signs: Sequence[re.Match[str]]) -> list[str]:
+    starts, ends = [0, *(sign.end() for sign in signs)], [*(sign.start() for sign in signs), len(text)]
+    return [text[start:end].strip() for start, end in zip(starts, ends, strict=True)]
+
+
+def _inequalities(text: str, graph: Graph, labels: Labels | None) -> Iterator[Monotonicity]:
+    """One for each sign, as in "X_{Z=2} >= X_{Z=1} >= X_{Z=0}"."""
     clause = next(iter(_outside_quotes(r"(?<=[\s})])where\s", text)), None)
-    inequality = text[: clause.start()] if clause else text
-    if len(signs := _outside_quotes("[<>]=|[≤≥]", inequality)) != 1:
+    chain = text[: clause.start()] if clause else text
+    if not (signs := _outside_quotes("[<>]=|[≤≥]", chain)):
         raise DocalcError(f"Cannot read the assumption {text!r:.80}. {_FORMS}")
-    sides: list[Event] = []
-    for side in inequality[: signs[0].start()], inequality[signs[0].end() :]:
-        mean = resolve(f"E[{side}]", graph, labels)
-        world = mean.outcome[0].world if isinstance(mean, Expectation) and len(mean.events) == 1 else ()
-        if (
-            not world
-            or not all(isinstance(each.value, str) for each in world)
-            or len(dict(e[:2] for e in world)) < len(world)
-        ):
-            raise DocalcError(f"{side.strip():.80} is not one variable with values in its subscript. {_FORMS}")
-        sides += mean.terms()[0].outcome
-    greater, lesser = sides if signs[0][0] in (">=", "≥") else sides[::-1]
-    found = Monotonicity(greater, lesser, _order(text[clause.end() :], greater.variable, graph) if clause else ())
-    _require_content(found, graph)
-    return found
+    limits.require(len(signs), MOST_ASSUMPTIONS, "assumptions")
+    sides = [_side(side, graph, labels) for side in _between(chain, signs)]
+    order = _order(text[clause.end() :], sides[0].variable, graph) if clause else ()
+    for sign, (left, right) in zip(signs, pairwise(sides), strict=True):
+        found = Monotonicity(left, right, order) if sign[0] in (">=", "≥") else Monotonicity(right, left, order)
+        _require_content(found, graph)
+        yield found
+
+
+def _side(text: str, graph: Graph, labels: Labels | None) -> Event:
+    fault = f"{text!r:.80} is not one variable with values in its subscript. {_FORMS}"
+    if not _outside_quotes(r"[_(\[]", text) or _outside_quotes(r"[})\]]\s*(?:[,;&]|and\b)", text):
+        raise DocalcError(f"{fault} Give several as a list.")
+    mean = resolve(f"E[{text}]", graph, labels)
+    if isinstance(mean, Expectation) and len(mean.events) == 1:
+        world = mean.outcome[0].world
+        if 0 < len(world) == len({name for name, value, _ in world if isinstance(value, str)}):
+            return mean.outcome[0]
+    raise DocalcError(fault)
 
 
 def _order(text: str, variable: str, graph: Graph) -> tuple[str, ...]:
     """The states in a text such as "low < mid < high"."""
-    signs = _outside_quotes("<", text)
-    starts, ends = [0, *(sign.end() for sign in signs)], [*(sign.start() for sign in signs), len(text)]
     order = []
-    for start, end in zip(starts, ends, strict=True):
-        label = text[start:end].strip()
+    for label in _between(text, _outside_quotes("<", text)):
         if not re.fullmatch(rf"{QUOTED}|[^\s\"=>,()|]+", label):
             raise DocalcError(f'Cannot read the order {text!r:.80}. Write it as in "where low < mid < high".')
         spelled = label if label.startswith('"') else quote(label, always=True)

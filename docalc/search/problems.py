@@ -46,7 +46,7 @@ def problem_on(
     """The problem with its assumptions and its sources, which a `selected` node of the graph bears on too."""
     if graph.kind != "dag" and (sources is not None or missing or assume):
         raise DocalcError(f"Sources, missing values and assumptions need a causal diagram, not a {graph.kind.upper()}.")
-    problem = Problem(query, graph, assumptions=read_assumptions(assume, graph, labels))
+    problem = Problem(query, graph, assumptions=read_assumptions(assume, graph, labels, [query]))
     if not problem.assumptions.linear:
         if slopes := query.slopes():
             raise DocalcError(f'{printed(slopes[0])} belongs to a linear model. Pass assume="linear".')

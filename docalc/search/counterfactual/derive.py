@@ -128,7 +128,8 @@ class _Solver:
             found = Refusal(term, certificate)
             if isinstance(certificate, Conflict) and needs_third_state(self._problem.graph, certificate):
                 name = quote(certificate.variable)
-                found = Refusal(term, gave_up=f"It has no formula if {name} has three states, but {name} has only two.")
+                reason = f"No formula was found. There would be none if {name} had three states, but it has only two."
+                found = Refusal(term, gave_up=reason)
         else:
             found = yield self._split(term)
         if isinstance(found, Refusal):
