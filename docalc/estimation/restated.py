@@ -121,7 +121,12 @@ def _shares(answer: Answer, opening: Opening, found: Estimate, divisors: Sequenc
         usable = {each for each in share.free if each.variable not in found.continuous or each in problem.query.free}
         if not found.continuous or share.free <= usable & conditions:
             yield name, share
-        if covariates and not share.free and share not in ranged and {each.variable for each in covariates}.isdisjoint(found.continuous):
+        if (
+            covariates
+            and not share.free
+            and share not in ranged
+            and {each.variable for each in covariates}.isdisjoint(found.continuous)
+        ):
             yield name, transform(share, by_stratum)
 
 

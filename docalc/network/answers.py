@@ -22,6 +22,7 @@ from docalc.numeric.inference import Factorisation
 from docalc.numeric.table import Array, Mask, Table, require_cells
 from docalc.search.answer import Answer
 from docalc.search.solve import solve
+from docalc.search.sufficient import by_other_calls
 from docalc.syntax.expressions import require_distinct, respelled
 from docalc.syntax.vocabulary import Vocabulary
 
@@ -42,6 +43,17 @@ class Answers:
         if name not in self._number:
             raise DocalcError(f"{name} is latent, so the network was fitted without it. Ask about observed variables.")
         return name
+
+    def advised(self, query: Expr) -> Table:
+        """The table, or a refusal that names the assumptions that would be enough."""
+        try:
+            return self.table(query)
+        except (NotIdentifiable, Undecided) as refusal:
+            wide = {name: states for name, states in self._labels.items() if len(states) > 2}
+            graph, advice = self._known_graph.replace(states={**wide, **self.graph.states}), []
+            with suppress(DocalcError):
+                advice = by_other_calls(Problem(respelled(query, self.name), graph))
+            raise type(refusal)("\n".join([str(refusal), *advice])) from None
 
     def table(self, query: Expr) -> Table:
         # The commonest queries need none of the evaluator's bookkeeping, unless a cell is undefined.

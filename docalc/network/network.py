@@ -142,7 +142,7 @@ class Network:
         """
         asked = evaluable(query, self.answers.vocabulary)
         if likelihood is None and jeffrey is None:
-            return self.answers.table(asked)
+            return self.answers.advised(asked)
         soft = informed(self.answers, likelihood, jeffrey)
         return soft.answers.table(soft.conditioned(asked))
 

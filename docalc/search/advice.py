@@ -60,7 +60,7 @@ def _advice(problem: Problem[Graph], term: Term, hedge: Hedge | None) -> Iterato
         graph = graph.project(pruned_graph(graph, term).names if len(graph.observed) > SMALL else None)
     if not term.counterfactual and (experiment := suggest_experiment(replace(problem, graph=graph), term)):
         yield experiment_in_words(experiment, problem)
-    if not problem.sources:
+    if not problem.sources or (term.counterfactual and not problem.missing and not graph.selected):
         yield "With discrete data, docalc's bounds give the range of values that the data leave open."
 
 

@@ -22,6 +22,7 @@ from docalc.search.readable import readable
 from docalc.search.rewrites import Continued
 from docalc.search.short_id import ShortId
 from docalc.search.strategies import candidates
+from docalc.search.sufficient import require
 from docalc.search.terms import canonical
 
 
@@ -58,7 +59,7 @@ def _from_the_joint(problem: Problem[Graph], term: Term, most: int) -> list[Deri
 def fewest_steps(answer: Answer, budget: int) -> tuple[Answer, str]:
     """The answer with the shortest proof that the search finds, and a note on whether a shorter one can exist."""
     require_whole(budget=budget)
-    answer.require()
+    require(answer)
     problem, term = _single_term(answer)
     if problem.graph.absent:
         raise DocalcError("The search for the shortest proof makes no use of labels. Pass graph.replace(absent={}).")

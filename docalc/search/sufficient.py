@@ -42,15 +42,29 @@ def require(answer: Answer) -> None:
 def sufficient_assumptions(answer: Answer) -> Iterator[str]:
     """A sentence for each, with the call to make."""
     problem, graph = answer.problem, answer.problem.graph
-    if not answer.failed or graph.kind != "dag" or graph.undirected or problem.policies:
+    if not answer.failed or graph.kind != "dag" or graph.undirected:
         return
-    problem = replace(problem, cells={})
-    if len(graph.nodes) <= MOST_NODES:
+    if problem.policies:
+        yield from by_other_calls(replace(problem, query=answer.failed.refusals[0].term, policies={}))
+        return
+    yield from _enough(replace(problem, cells={}))
+    if any(term.counterfactual for term in problem.query.terms()) and not graph.cycle:
+        yield "If you know every mechanism, write the equations: dc.StructuralModel(equations).query(...) answers it."
+
+
+def by_other_calls(problem: Problem[Graph]) -> list[str]:
+    """The sentences for a policy or a network, whose own methods take no assumptions."""
+    found = [*_enough(problem)] if solve(problem).failed else []
+    return [f"dc.identify and dc.estimate take assumptions. Ask them for {printed(problem.query)}."] * bool(
+        found
+    ) + found
+
+
+def _enough(problem: Problem[Graph]) -> Iterator[str]:
+    if len(problem.graph.nodes) <= MOST_NODES:
         yield from _linearity(problem)
         yield from _states_and_monotonicity(problem)
         yield from _compliers(problem)
-    if any(term.counterfactual for term in problem.query.terms()) and not graph.cycle:
-        yield "If you know every mechanism, write the equations: dc.StructuralModel(equations).query(...) answers it."
 
 
 def _tried(problem: Problem[Graph], assume: Iterable[str], states: States | None = None) -> Answer | None:
@@ -132,29 +146,58 @@ def _inequalities(terms: Sequence[Term], states: States) -> Iterator[str]:
                 sides = (Event(event.variable, None, (setting._replace(value=state), *others)) for state in pair)
                 if (text := " >= ".join(map(printed_event, sides))) not in seen:
                     seen.add(text)
-                    yield text
+                    yield text + _order(states.get(event.variable, ()))
 
 
 def _compliers(problem: Problem[Graph]) -> Iterator[str]:
     """An instrument leaves the effect in the whole population open, but not that among compliers."""
-    graph, terms = problem.graph, problem.query.terms()
-    if not terms or not all(len(term.outcome) == len(term.do) == 1 and term.distinct for term in terms):
+    graph, terms = problem.graph, [subscripted(term) for term in problem.query.terms()]
+    if problem.assumptions.linear or not (effect := _one_effect(terms)):
         return
-    x, y = terms[0].do[0].variable, terms[0].outcome[0].variable
+    x, y = effect
     state = label if isinstance(label := terms[0].outcome[0].value, str) else None
     binary = {name: graph.states.get(name, ("0", "1")) for name in graph.nodes} | _two_states(graph, terms)
-    if len(binary[x]) > 2 or problem.assumptions.linear or {x, y} & (graph.latent | graph.selected):
+    if len(binary[x]) > 2 or {x, y} & (graph.latent | graph.selected):
         return
+    # Of two words, the one that the query sets first is taken for the treatment.
+    control, treated = _rising(binary[x], terms[0].outcome[0].world[0].value)
     for z in (each.variable for each in islice(instruments(graph.replace(adjusted=()), x, y), 2)):
-        options = {"treated": binary[x][1], "control": binary[x][0], "state": state}
-        options |= {"encouraged": binary[z][-1], "discouraged": binary[z][0]}
+        discouraged, *_, encouraged = _rising(binary[z])
+        options = {"treated": treated, "control": control, "state": state}
+        options |= {"encouraged": encouraged, "discouraged": discouraged}
         query = effect_among_compliers(x, y, z, **options).expr
-        inequality = " >= ".join(printed_event(each._replace(value=None)) for each in query.terms()[0].given)
-        if answer := _tried(replace(problem, query=query), [inequality], {x: binary[x]}):
+        sides = (printed_event(each._replace(value=None)) for each in query.terms()[0].given)
+        inequality = " >= ".join(sides) + _order([control, treated])
+        if answer := _tried(replace(problem, query=query), [inequality], {x: [control, treated]}):
             arguments = [quote(name, always=True) for name in (x, y, z)]
             arguments += [f"{key}={quote(own, True)}" for key, own in options.items() if own and own != _USUAL.get(key)]
             call = f"dc.effect_among_compliers({', '.join(arguments)})"
             yield f"{_sentence(problem, answer, 'the effect among compliers')} Ask for {call}."
+
+
+def _one_effect(terms: Sequence[Term]) -> tuple[str, str] | None:
+    """The treatment and the outcome, if each term is about the one outcome with the one treatment set."""
+    effects = set()
+    for term in terms:
+        (outcome, *others), world = term.outcome, term.outcome[0].world
+        if others or len(world) != 1 or world[0].value is None or outcome.variable == world[0].variable:
+            return None
+        if any(each.variable == outcome.variable or each.world not in ((), world) for each in term.given):
+            return None
+        effects.add((world[0].variable, outcome.variable))
+    return effects.pop() if len(effects) == 1 else None
+
+
+def _rising(states: Sequence[str], greatest: object = None) -> list[str]:
+    """Numbers in their order, and no before yes. Other words stay as they come, but for the greatest."""
+    return sorted(states, key=meaning) if not _order(states) else sorted(states, key=lambda state: state == greatest)
+
+
+def _order(states: Sequence[str]) -> str:
+    """The clause that puts the states in this order, where they have none of their own."""
+    meanings = {*map(meaning, states)}
+    has_order = meanings <= {"no", "yes"} or all(isinstance(each, float) for each in meanings)
+    return "" if has_order else f" where {' < '.join(map(quote, states))}"
 
 
 def _sentence(problem: Problem[Graph], answer: Answer, subject: str) -> str:
@@ -165,7 +208,8 @@ def _sentence(problem: Problem[Graph], answer: Answer, subject: str) -> str:
     states = {name: own for name, own in states.items() if name not in problem.graph.states}
     premises = [*(f"{text} for every unit" for text in new), *(f"{quote(name)} has two states" for name in states)]
     calls = _declaring(states) + [_call([*dict.fromkeys(assumed)])] * bool(new)
-    return " ".join([f"If {listing(premises)}, {_gives(answer, subject)}.", *calls])
+    condition = f"If {listing(premises)}" if premises else "Under the same assumptions"
+    return " ".join([f"{condition}, {_gives(answer, subject)}.", *calls])
 
 
 def _declaring(states: States) -> list[str]:
