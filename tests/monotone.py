@@ -61,6 +61,8 @@ def random_events(rng, graph, cause, effect, count):
 def random_query(rng, graph, cause, effect):
     one, *more = random_events(rng, graph, cause, effect, rng.choice([2, 2, 3, 3, 4]))
     split = rng.randrange(len(more) + 1)
+    if rng.random() < 0.25:
+        more.append(f"{rng.choice(graph.nodes)}{rng.choice(['>=1', '<2'])}")
     given = f" | {', '.join(more[split:])}" * bool(more[split:])
     return (
         f"E[{one.rpartition('=')[0]}{given}]" if rng.random() < 0.3 else f"P({', '.join([one, *more[:split]])}{given})"

@@ -11,6 +11,7 @@ import sys
 from collections import Counter
 from functools import partial
 
+import monotone
 import numpy as np
 from models import Model, random_graph, random_query
 from multisource import problems
@@ -77,11 +78,27 @@ def counterfactuals(rng, seed):
     return result.status
 
 
+def monotonicity(rng, seed):
+    graph, assume, model, *pair = monotone.random_problem(seed)
+    query = monotone.random_query(rng, graph, *pair)
+    try:
+        result = dc.identify(query, graph, assume=assume)
+    except dc.DocalcError as error:
+        assert not isinstance(error, dc.ProofError), query
+        evidence = re.search(r"\| (.*).$", query)
+        assert "twice" in str(error) or not model.value(f"P({evidence[1]})")[1].any(), (query, error)
+        return "refused"
+    if result and model.defined(result.query)[1].all():
+        assert model.agree_where_defined(result.query, result.proof.formula), result
+    return result.status
+
+
 def several_sources(kind, rng, seed):
     return problems.judge(*problems.problem(kind, seed, rng.randint(3, 5))).status
 
 
 KINDS = {f.__name__.replace("_", " "): f for f in (effects, values_and_contrasts, numbers, counterfactuals)}
+KINDS["monotonicity"] = monotonicity
 KINDS |= {f"sources: {kind.__name__}": partial(several_sources, kind) for kind in problems.KINDS}
 TURNS = ["effects"] * 5 + ["values and contrasts"] * 2 + ["counterfactuals"] * 2 + list(KINDS)
 

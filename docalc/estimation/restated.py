@@ -116,7 +116,7 @@ def _shares(answer: Answer, opening: Opening, found: Estimate, divisors: Sequenc
         return Term(part.outcome, part.do, [*part.given, *covariates]) if type(part) is Term else part
 
     for share, name in shares.items():
-        # Beside continuous columns, a share is tested only by the covariates that have states or that the query asks for.
+        # With continuous columns, a share is split only by covariates that are discrete, or that the query leaves open.
         conditions = {event.value for term in share.terms() for event in term.given}
         usable = {each for each in share.free if each.variable not in found.continuous or each in problem.query.free}
         if not found.continuous or share.free <= usable & conditions:

@@ -104,8 +104,10 @@ def _inequalities(text: str, graph: Graph, labels: Labels | None) -> Iterator[Mo
 
 def _side(text: str, graph: Graph, labels: Labels | None) -> Event:
     fault = f"{text!r:.80} is not one variable with values in its subscript. {_FORMS}"
-    if not _outside_quotes(r"[_(\[]", text) or _outside_quotes(r"[})\]]\s*(?:[,;&]|and\b)", text):
+    if _outside_quotes(r"[})\]]\s*(?:[,;&]|and\b)", text):
         raise DocalcError(f"{fault} Give several as a list.")
+    if not _outside_quotes(r"[_(\[]", text):
+        raise DocalcError(fault)
     mean = resolve(f"E[{text}]", graph, labels)
     if isinstance(mean, Expectation) and len(mean.events) == 1:
         world = mean.outcome[0].world

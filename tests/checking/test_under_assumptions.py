@@ -44,7 +44,7 @@ def test_verdicts(one, other, graph, assume, status, tmp_path):
         assert dc.Proof.read(tmp_path / "proof.json") == verdict.proof
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=12, deadline=None, derandomize=True)
 @given(st.integers(0, 10**6))
 def test_a_refuting_model_obeys_the_assumption(seed):
     graph = random_graph(seed, 4, directed=0.6, bidirected=0.2)

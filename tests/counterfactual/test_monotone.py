@@ -9,7 +9,8 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from monotone import Monotone, random_problem, random_query
+from monotone import Monotone
+from soundness import monotonicity
 from structural import Structural
 
 import docalc as dc
@@ -40,14 +41,7 @@ def holds(query, graph, model, sources=None, assume=None):
 @settings(max_examples=25)
 @given(st.integers(0, 10**6))
 def test_formulas_hold_in_random_monotone_models(seed):
-    graph, assume, model, *pair = random_problem(seed)
-    try:
-        result = dc.identify(random_query(random.Random(seed), graph, *pair), graph, assume=assume)
-    except dc.DocalcError as error:
-        assert "impossible" in str(error) or "twice" in str(error)
-    else:
-        if result.identified and model.defined(result.query)[1].all():
-            assert model.agree_where_defined(result.query, result.formula)
+    assert monotonicity(random.Random(seed), seed) in ("identified", "not identifiable", "undecided", "refused")
 
 
 @pytest.mark.parametrize("more", ["", "; C -> {Z X Y}", "; C -> Z; C <-> Y"])
@@ -69,6 +63,40 @@ def test_formulas_hold_in_random_monotone_models(seed):
 def test_principal_strata(query, more):
     graph = dc.Graph(f"C; {IV}{more}")
     assert holds(query, graph, Monotone(graph, "Z", "X", wide=["Y"], most=16), assume=NO_DEFIERS)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"E[Y_{{X=1}} - Y_{{X=0}} | {COMPLIERS}, C>=1]",
+        f"P(Y_{{X=1}}>0 | {COMPLIERS}, 0<C<=2)",
+        f"P(Y_{{X=0}} | {COMPLIERS}, C<2, A)",
+        "P(X_{Z=0}=0 | Z=1, X>0, C>=1)",
+    ],
+)
+def test_a_range_as_a_condition(query):
+    graph = dc.Graph(f"{IV}; C -> {{Z X Y}}; A -> {{C Y}}")
+    assert holds(query, graph, Monotone(graph, "Z", "X", wide=["C"], most=8), assume=NO_DEFIERS)
+
+
+def test_a_range_may_hold_a_stratum_without_compliers():
+    usual, deaf = counts(500, 300, 80, 120, 200, 100, 250, 450), counts(*(200, 100, 250, 450) * 2)
+    rows = {name: [*usual[name], *usual[name], *deaf[name]] for name in usual} | {"C": np.repeat([0, 1, 2], 8)}
+    query = f"E[Y_{{X=1}} - Y_{{X=0}} | {COMPLIERS}, C>=1]"
+    found = dc.estimate(query, f"{IV}; C -> {{Z X Y}}", rows, "n", assume=NO_DEFIERS)
+    assert found.value == pytest.approx((0.55 - 0.42) / (0.7 - 0.2))
+    assert (len(found.formula.expr.terms()), len(found.first_stage)) == (6, 1)
+
+
+@pytest.mark.parametrize(("subgroup", "blur"), [("C", 0), ("C>=1", 0.9)])
+def test_defiers_in_a_subgroup_with_a_continuous_outcome(subgroup, blur):
+    rng = np.random.default_rng(0)
+    old, z, obeys = rng.random([3, 600]) < [[0.3], [0.5], [0.9]]
+    rows = {"C": old + blur * rng.random(600), "Z": z * 1, "X": ((z ^ old) & obeys) * 1, "Y": rng.normal(size=600)}
+    with pytest.raises(dc.DocalcError, match="contradict"):
+        dc.estimate(
+            f"E[Y_{{X=1}} - Y_{{X=0}} | {COMPLIERS}, {subgroup}]", f"{IV}; C -> {{Z X Y}}", rows, assume=NO_DEFIERS
+        )
 
 
 def test_the_effect_among_compliers_is_walds_ratio():
@@ -112,6 +140,19 @@ def test_labels_need_an_order():
     assert str(dc.identify("P(Y_{X=1}=no, Y_{X=0}=yes)", 'X -> Y; Y [states="yes,no"]', assume=NO_HARM).formula) == "0"
 
 
+def test_labels_that_only_the_query_names_need_an_order_too():
+    harmed = "P(Y_{X=1}=no, Y_{X=0}=yes)"
+    assert str(dc.identify(harmed, "X -> Y", assume=NO_HARM).formula) == "0"
+    assert dc.equivalent(harmed, "0", "X -> Y", assume=NO_HARM).status == "equivalent"
+    assert dc.check_derivation(f"{harmed} = 0", "X -> Y", assume=NO_HARM).steps
+    with pytest.raises(dc.DocalcError, match="from the least to the greatest"):
+        dc.equivalent("P(Y_{X=1}=ill, Y_{X=0}=well)", "0", "X -> Y", assume=NO_HARM)
+
+
+def test_a_chain_of_inequalities():
+    assert str(dc.identify("P(X_{Z=2}=0, X_{Z=0}=1)", IV, assume=f"X_{{Z=2}} >= {NO_DEFIERS}").formula) == "0"
+
+
 @pytest.mark.parametrize(
     ("assume", "words"),
     [
@@ -126,6 +167,8 @@ def test_labels_need_an_order():
         (f"{NO_HARM} where a", "two states or more"),
         (f"{NO_HARM} where a > b", "Cannot read the order"),
         ([f"{NO_HARM} where a < b", "Y_{X=1} >= Y_{X=0} where b < a"], "two orders"),
+        (f"{NO_DEFIERS}, {NO_HARM}", "as a list"),
+        ("X_{Z=0} <= 0", "not one variable"),
         ([NO_HARM] * 51, "Too many assumptions"),
     ],
 )
@@ -231,11 +274,12 @@ def test_continuous_covariates_and_one_sided_noncompliance():
     untreated, treated = c + u + noise, 2 * c + u + noise + 1
     rows = {"C": c, "Z": z * 1, "X": (x := z & complies) * 1, "Y": np.where(x, treated, untreated)}
     truths = {LATE: treated - untreated, f"E[Y_{{X=1}} | {COMPLIERS}]": treated, f"E[C | {COMPLIERS}]": c}
+    truths[f"E[Y_{{X=1}} - Y_{{X=0}} | {COMPLIERS}, C>0]"] = np.where(c > 0, treated - untreated, np.nan)
     for query, values in truths.items():
-        found = dc.estimate(query, f"{IV}; C -> {{Z X Y}}", rows, assume=NO_DEFIERS)
-        assert abs(found.value - values[complies].mean()) < 3 * found.standard_error < 0.5
+        found = dc.estimate(query, f"{IV}; C -> {{Z X Y}}", rows, assume=NO_DEFIERS, folds=3, repeats=1)
+        assert abs(found.value - np.nanmean(values[complies])) < 3 * found.standard_error < 0.5
     models = {"outcome_model": ["Y ~ Z * C", "X ~ Z * C"], "treatment_model": "Z ~ C"}
-    found = dc.estimate(LATE, f"{IV}; C -> {{Z X Y}}", rows, assume=NO_DEFIERS, **models)
+    found = dc.estimate(LATE, f"{IV}; C -> {{Z X Y}}", rows, assume=NO_DEFIERS, folds=3, repeats=1, **models)
     assert abs(found.value - truths[LATE][complies].mean()) < 3 * found.standard_error
 
 

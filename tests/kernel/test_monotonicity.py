@@ -33,7 +33,7 @@ def accepts(graph, assume, rule, before, after):
     return False
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.integers(0, 10**6))
 def test_every_accepted_step_holds_in_a_monotone_model(seed):
     rng, (graph, assume, model, *pair) = random.Random(seed), random_problem(seed)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, Unpack
 
 from docalc.data.data import Data, Declared
 from docalc.data.opening import labels_in
-from docalc.errors import DocalcError, listing, reworded
+from docalc.errors import DocalcError, NotIdentifiable, listing, reworded
 from docalc.estimation.estimate import estimate_answer
 from docalc.estimation.options import Options
 from docalc.estimation.policies.rules import Rule, parse_rules, tabled_rule
@@ -27,6 +27,7 @@ from docalc.search.answer import shown_query
 from docalc.search.multisource.sources import Sources
 from docalc.search.problems import read_problem
 from docalc.search.solve import solve
+from docalc.search.sufficient import require
 from docalc.syntax.expressions import require_distinct
 from docalc.syntax.printer import printed
 from docalc.syntax.times import names_in_range
@@ -100,10 +101,14 @@ class Policy:
         widths = [
             prod(len(network.answers.states(symbol.variable)) for symbol in term.free) for term in formula.terms()
         ]
-        if max(widths, default=0) > _JOINT_CELLS:
-            formula = pooled(solve(question.problem).checked_formula(), formula)
-        chances = question.tables(network.answers.states, network.nodes)
-        return Evaluation(formula, network.answers, open_symbols(asked), known=chances).table(printed(asked))
+        try:
+            if max(widths, default=0) > _JOINT_CELLS:
+                formula = pooled(solve(question.problem).checked_formula(), formula)
+            chances = question.tables(network.answers.states, network.nodes)
+            return Evaluation(formula, network.answers, open_symbols(asked), known=chances).table(printed(asked))
+        except NotIdentifiable:
+            require(solve(question.problem))  # which also says what would be enough
+            raise
 
     def estimate(
         self,

@@ -169,7 +169,7 @@ class _Line:
             self._record((*place, 1, 0), product([*weights, *[Term(moved, (), kept)] * bool(moved)]), "conditioning")
 
     def _join(self, place: Place) -> Expr:
-        """Σ_C w E[Y | C, S] P(C | S) = Σ_{C, Y} w Y P(Y, C | S), and likewise for a probability. Returns the new sum."""
+        """Σ_C w E[Y | C, S] P(C | S) = Σ_{C, Y} w Y P(Y, C | S), or the same for a probability. Returns the sum."""
         whole = cast(Sum, part_at(self.formula, place))
         *weights, inner, last = factors(whole.body)
         inner, symbols = _as_one_sum(inner), whole.symbols
