@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -23,7 +22,6 @@ COLUMN_STATES = 100_000
 TABLE_CELLS = 100_000_000
 # Tables that fit in this many cells together share one pass over data that is not in memory.
 _PASS_CELLS = 1 << 20
-_CROSS_TABULATED = 100_000  # the most rows of a table that is known for counts by its other columns
 
 
 class Distinct(NamedTuple):
@@ -125,27 +123,12 @@ class Dataset:
         own = Dataset(replace(self.data, weights=None, cluster=None), [name := self.data.weights], keep_blanks=True)
         if not own.continuous(few_rows=False) and np.isin(own.values(name, own.states(name)), (0, 1)).all():
             return
-        if not measured and listed.total <= _CROSS_TABULATED and self._is_cross_tabulation():
-            return
         reason = f"{measured[0]} is continuous" if measured else f"a combination of {listing(names)} stands twice"
         raise DocalcError(
             f"Say what the weights in {self.data.weights} are, since {self.source.title} is no frequency table: "
             f'{reason}. Use weight_type="counts" (--weight-type counts) if each says how often its row occurred, or '
             'weight_type="sampling" (--weight-type sampling) if each row is one observation, as in a survey.'
         )
-
-    def _is_cross_tabulation(self) -> bool:
-        """Whether whole weights count most of the combinations of all the columns, each once. No survey does that."""
-        source, plain = self.source, replace(self.data, weights=None)
-        names = [name for name in source.headings if name not in source.index_names]
-        with suppress(DocalcError):  # a column that is not needed may be unreadable
-            table = Dataset(plain, [name for name in names if source.position(name) != self._weights], keep_blanks=True)
-            if len(table.columns) > _CROSS_TABULATED.bit_length() or table.continuous(few_rows=False):
-                return False
-            own, counts = Dataset(plain, [name := str(self.data.weights)]), table.distinct().counts
-            full = counts.max() == 1 and 2 * len(counts) > math.prod(len(table.states(each)) for each in table.columns)
-            return bool(full and not (own.values(name, own.states(name)) % 1).any())
-        return False
 
     @property
     def total(self) -> float:

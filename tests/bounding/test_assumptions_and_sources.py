@@ -142,11 +142,3 @@ def test_the_command(tmp_path):
         pd.DataFrame(CELLS | {"n": counts}).to_csv(path := tmp_path / f"{counts[0]}.csv", index=False)
         typed += ["--source", source, "--data", str(path)]
     assert "= 0.2000" in CliRunner().invoke(main, typed).output
-
-
-def test_a_frequency_table_with_a_column_that_the_graph_omits():
-    table = {name: column * 2 for name, column in CELLS.items()} | {"W": [0] * 4 + [1] * 4, "n": [10, 20, 30, 40] * 2}
-    assert dc.bounds(BOTH, BOW, table, "n").rows == 200
-    for survey in table | {"W": list("abcdefgh")}, table | {"n": [1.5, 2, 3, 4] * 2}:
-        with pytest.raises(dc.DocalcError, match="weight_type"):
-            dc.bounds(BOTH, BOW, survey, "n")

@@ -64,7 +64,7 @@ def test_the_models_differ_on_the_whole_contrast(query, graph):
 
 def test_models_that_agree_on_the_query_are_not_handed_out():
     with pytest.raises(dc.DocalcError, match="Ask for its term"):
-        dc.identify("P(Y | do(X)) - P(Y | do(X))", "X -> Y; X <-> Y").counterexample()
+        dc.identify("P(Y=1 | do(X)) + P(Y=0 | do(X))", "X -> Y; X <-> Y").counterexample()
 
 
 def test_a_wide_hedge_has_small_models():
