@@ -7,7 +7,6 @@ from docalc.errors import DocalcError
 from docalc.files import ending, write_text
 from docalc.graph.graph import Graph, as_graph
 from docalc.render.svg import graph_svg
-from docalc.render.tikz import graph_tikz
 
 
 @click.command()
@@ -18,16 +17,12 @@ from docalc.render.tikz import graph_tikz
 @names_option("--highlight", hint="Colour these.")
 @click.option("--output", "-o", metavar="FILE.svg", help="Write the picture here instead of printing it.")
 def draw(graph: Graph | str, output: str | None, **marks: tuple[str, ...]) -> None:
-    """Draw a graph as SVG, or as TikZ if the output ends in .tex.
+    """Draw a graph as SVG.
 
     Commas part the names of several nodes.
     """
-    if output is not None and ending(output) == ".tex":
-        if any(marks.values()):
-            raise DocalcError("TikZ shows the graph as it is. For cuts, boxes and colours, write an .svg file.")
-        return write_text(output, graph_tikz(graph) + "\n")
     if output is not None and ending(output) != ".svg":
-        raise DocalcError(f"The picture is SVG, so {output} would be misnamed. Give a name that ends in .svg or .tex.")
+        raise DocalcError(f"The picture is SVG, so {output} would be misnamed. Give a name that ends in .svg.")
     drawn = as_graph(graph, cyclic=True, ancestral=True)
     over, under, given, coloured = (split_names(drawn, marks[key]) for key in ("over", "under", "given", "highlight"))
     picture = graph_svg(drawn, over=over, under=under, given=given, highlight=[coloured])

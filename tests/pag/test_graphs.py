@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import docalc as dc
-from docalc.render.tikz import graph_tikz
 
 EVERY_EDGE = dc.Graph("pag { A @-> B; B -> C; C <-> D; E @-@ A; F @-- G; G -- H }")
 
@@ -119,14 +118,3 @@ def test_any_text_is_read_back_or_refused(parts):
     except dc.DocalcError:
         return
     assert dc.Graph(str(graph)) == graph
-
-
-def test_tikz_breaks_a_long_name_as_the_layout_does():
-    (node,) = [line for line in graph_tikz('"socioeconomic status at birth"').splitlines() if line.startswith(r"\node")]
-    assert node.count("$") == 4 and r"\atmost{" in node
-
-
-def test_tikz_keeps_the_marks_and_escapes_the_names():
-    picture = graph_tikz(EVERY_EDGE.replace(nodes=[*EVERY_EDGE.nodes, "50% \\input"]))
-    assert (picture.count("Circle[open]"), picture.count("Stealth")) == (4, 4)
-    assert "\\input" not in picture and picture.count("%") == picture.count("\\%") == 1

@@ -42,8 +42,8 @@ class Drawing:
         links = [(a, edge, b) for edge in kinds for a, b in getattr(graph, ALL_EDGES[edge])]
         limits.require(len(links), MOST_EDGES, "edges to draw", way_out)
         self.graph = graph
-        self.labels = {name: _label(name) for name in graph.nodes}
-        self.boxes, lanes = place(graph, {name: _shape(lines) for name, lines in self.labels.items()}, room)
+        self._labels = {name: _label(name) for name in graph.nodes}
+        self.boxes, lanes = place(graph, {name: _shape(lines) for name, lines in self._labels.items()}, room)
         if graph.absent:  # longer edges have room for their labels
             self.boxes = {name: box._replace(centre=box.centre * 1.3) for name, box in self.boxes.items()}
             lanes = {edge: [point * 1.3 for point in lane] for edge, lane in lanes.items()}
@@ -130,7 +130,7 @@ class Drawing:
         parts = [_outline(box, 0, style)]
         if "outcome" in marks or "selected" in marks:
             parts.append(_outline(box, 3, f'fill="none" stroke="{stroke}" stroke-width="1"'))
-        lines = self.labels[name]
+        lines = self._labels[name]
         ink = f'fill="{_LINE if (highlight or fill) == "none" else _INK}"'
         ink += ' font-style="italic"' * ("latent" in marks)
         for index, line in enumerate(lines):
