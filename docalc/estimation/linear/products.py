@@ -20,7 +20,7 @@ _DRAWS = 20_000
 
 def factors(formula: Expr) -> list[Expr]:
     """What the formula adds and multiplies, if it multiplies two regressions or more; or else nothing."""
-    reached, found, multiplies = {formula}, {}, False
+    reached, found, multiplies = {formula}, dict[Expr, None](), False
     for part in reversed(list(formula.parts())):
         if part in reached and isinstance(part, Additive | Product):
             reached.update(part.children)
