@@ -115,7 +115,7 @@ def estimate(
 
     def estimator(asked: Expr) -> Estimate:
         answer = solve(replace(problem, query=asked), None if problem.sources else lambda name: table().states(name))
-        return estimate_answer(answer, tables, options)
+        return estimate_answer(answer, tables, replace(options, spare_formulas=asked is not problem.query))
 
     return survival_curve(problem.query, problem.graph, estimator) if survival else estimator(problem.query)
 

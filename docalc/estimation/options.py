@@ -27,6 +27,7 @@ class Options:
     overlap: str | None = None
     folds: int | None = None
     repeats: int | None = None
+    spare_formulas: bool = False  # whether some may serve no regression, as in the early periods of a survival curve
 
     def __post_init__(self) -> None:
         draws: object = _USUAL_DRAWS if self.bootstrap is True else self.bootstrap

@@ -62,6 +62,8 @@ class Fit:
     without: "Callable[[Collection[str]], Fit] | None" = None
     sides: tuple[Side, ...] = ()  # of a ratio
     stages: tuple[Stage, ...] = ()  # where fitted models work out the g-formula
+    # Where the method gives no residuals or no representer: the same number by one that gives both.
+    complete: "Callable[[], Fit] | None" = None
 
 
 def treatments_of(query: Expr) -> list[str]:

@@ -89,7 +89,8 @@ class Sensitivity(Check):
 
         Args:
             outcome_share: The share of the outcome's residual variance that it explains.
-            treatment_share: The share of the mean square of the true weights that is owed to it.
+            treatment_share: The share of the mean square of the true weights that is owed to it. That is D / (D + S),
+                where S is the weights' mean square without it, and D that of the change that it makes to them.
         """
         if not all(isinstance(each, Real) and 0 <= each <= 1 for each in (outcome_share, treatment_share)):
             raise DocalcError("A confounder's strength is two shares between 0 and 1, as in bounds(0.05, 0.05).")
@@ -180,6 +181,7 @@ def analyse(
             "Sensitivity analysis is for a mean, a probability, a difference, or a ratio of two means or risks of one "
             "outcome. Ask for the difference."
         )
+    fits = [_completed(fit) for fit in fits]
     adjusts = bool(fits) and _adjusts(query, formula, graph, fits[0]) and bool(fits[0].sides) >= is_ratio
     if not adjusts and not (fits and _in_turn(graph, fits[0])):
         raise DocalcError(
@@ -214,6 +216,15 @@ def analyse(
         found = replace(found, scale=scale / abs(bottom), ratio=_Ratio(top, bottom, products))
     rows = [_benchmark(fit, name, found) for name in progress.track(measured, "Benchmarks", unit="covariate")]
     return replace(found, benchmarks=tuple(sorted(rows, key=lambda each: each.low)))
+
+
+def _completed(fit: Fit) -> Fit:
+    """The bounds lie around the method's own estimate, but their width takes both a regression and weights."""
+    if not fit.complete:
+        return fit
+    other = fit.complete()
+    sides = tuple(side._replace(value=own.value) for side, own in zip(other.sides, fit.sides, strict=True))
+    return replace(other, value=fit.value, sides=sides, arms=fit.arms)
 
 
 def _is_ratio(query: Expr) -> bool:

@@ -13,6 +13,7 @@ from docalc.estimation.record import Fit
 from docalc.estimation.result import Estimate, Evidence
 from docalc.expr.places import transform
 from docalc.graph.graph import Graph
+from docalc.kernel.ranges import ranges_of
 from docalc.kernel.terms import Expr, Term
 from docalc.numeric.table import Array, Table, states_of
 
@@ -53,7 +54,7 @@ def survival_curve(query: Expr, graph: Graph, estimator: Callable[[Expr], Estima
         proof=last.proof,
         curve=axis,
     )
-    if not isinstance(query, Term):
+    if not (isinstance(query, Term) or ranges_of(query)):
         return found
 
     def falling(table: float | Table) -> Table:
@@ -64,8 +65,15 @@ def survival_curve(query: Expr, graph: Graph, estimator: Callable[[Expr], Estima
     return replace(found, value=falling(found.value), interval=(falling(found.interval[0]), falling(found.interval[1])))
 
 
+def _chances(query: Expr) -> list[Term]:
+    """The terms as they were asked, without those that weight a range."""
+    if found := ranges_of(query):
+        return [found[0]]
+    return [query] if isinstance(query, Term) else [each for part in query.children for each in _chances(part)]
+
+
 def _outcomes(query: Expr, graph: Graph) -> list[str]:
-    terms = query.terms()
+    terms = _chances(query)
     sets = {frozenset(event.variable for event in term.outcome) for term in terms}
     stated = all(type(term) is Term and all(isinstance(e.value, str) for e in term.outcome) for term in terms)
     if len(sets) != 1 or not stated or any(term.counterfactual for term in terms) or graph.undirected:
@@ -79,12 +87,14 @@ def _outcomes(query: Expr, graph: Graph) -> list[str]:
 
 def _up_to(query: Expr, outcomes: Sequence[str], graph: Graph) -> Expr:
     """A setting that can affect neither those outcomes nor the conditions is left out, unless it is an axis."""
+    later = set(_outcomes(query, graph)).difference(outcomes)
+    conditions = [event.variable for term in _chances(query) for event in term.given]
+    causes = graph.ancestors([*outcomes, *conditions])
 
     def shortened(term: Expr) -> Expr:
         if not isinstance(term, Term):
             return term
-        causes = graph.ancestors([*outcomes, *(event.variable for event in term.given)])
         do = [event for event in term.do if event.variable in causes or not isinstance(event.value, str)]
-        return Term([event for event in term.outcome if event.variable in outcomes], do, term.given)
+        return Term([event for event in term.outcome if event.variable not in later], do, term.given)
 
-    return transform(query, shortened) if len(outcomes) < len(query.terms()[0].outcome) else query
+    return transform(query, shortened) if later else query

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingRegressor, StackingRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor, StackingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
@@ -211,3 +211,44 @@ def test_any_text_gives_a_number_or_an_error(words):
         assert np.isfinite(standardised("Y ~ X + " + " ".join(words)).value)
     except dc.DocalcError as error:
         assert "formula" in str(error)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_model_is_fitted_to_the_second_state_whatever_the_first_row_has(first):
+    """A model that must rise with Z would be flat if it were fitted to X=0 or Y=0."""
+    random = np.random.default_rng(0)
+    z = np.sort(random.normal(size=1500))
+    x = np.r_[first, random.random(1499) < expit(z[1:])]
+    y = np.r_[first, random.random(1499) < expit(x + 2 * z - 0.5)[1:]]
+    model = HistGradientBoostingClassifier(monotonic_cst={"Z": 1, "X": 1}, max_iter=30, max_depth=2)
+    query = f"P(Y={first} | do(X=1)) - P(Y={first} | do(X=0))"
+    options = {"outcome_model": model, "treatment_model": model, "folds": 2}
+    effect = dc.estimate(query, "Z -> X -> Y; Z -> Y", {"Z": z, "X": x, "Y": y}, **options)
+    assert abs(effect.value) == pytest.approx(0.15, abs=0.05)
+
+
+def test_a_model_that_overfits_does_not_refuse_rows_that_have_overlap():
+    random = np.random.default_rng(0)
+    z = random.normal(size=600)
+    x = (random.random(600) < expit(z - 1)) * 1
+    rows = {"Z": z, "X": x, "Y": x + z + random.normal(size=600)}
+
+    class Sure(LogisticRegression):
+        def predict_proba(self, features):
+            return super().predict_proba(features) * np.where(features[["Z"]] < -1.3, 1e-3, 1)
+
+    effect = dc.estimate("E[Y | do(X=1)]", "Z -> X -> Y; Z -> Y", rows, treatment_model=Sure(), folds=2)
+    assert effect.interval[0] < 1 + z.mean() < effect.interval[1]
+    assert "little chance" in effect.notes[0]
+
+
+def test_a_survival_curve_takes_a_formula_for_each_period_and_a_range():
+    random = np.random.default_rng(0)
+    z = random.normal(size=3000)
+    x, y1, c2, y2 = ((random.random(3000) < expit(z - shift)) * 1.0 for shift in (0, 1, 2, 1))
+    rows = {"Z": z, "X": x, "Y1": y1, "C2": np.where(y1, np.nan, c2), "Y2": np.where(y1 + c2, np.nan, y2)}
+    asked = "P(Y1=0, Y2=0 | do(X=1, C2=0), Z>0)", "Z -> {X Y1 C2 Y2}; X -> {Y1 Y2}; Y1 -> {C2 Y2}; C2 -> Y2", rows
+    curve = dc.estimate(*asked, survival=True, outcome_model=["Y1 ~ X + Z", "Y2 ~ X + Z"])
+    assert curve.value.values == pytest.approx([np.mean(expit(1 - z[z > 0]) ** k) for k in (1, 2)], abs=0.04)
+    with pytest.raises(dc.DocalcError, match="no column 'Y3'"):
+        dc.estimate(*asked, survival=True, outcome_model=["Y1 ~ X + Z", "Y3 ~ X + Z"])

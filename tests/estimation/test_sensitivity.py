@@ -163,3 +163,40 @@ def test_the_command(tmp_path):
     answer = json.loads(CliRunner().invoke(main, [*words, "-f", "json"]).output)
     assert [each["covariate"] for each in answer["sensitivity"]["benchmarks"]] == ["U"]
     assert len(answer["diagnostics"]["arms"]) == 2
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "weighting"}, {"method": "standardisation", "outcome_model": "Y ~ X + Z"}]
+)
+def test_every_method_has_the_same_bound_around_its_own_estimate(options, monkeypatch):
+    monkeypatch.setattr("docalc.estimation.fitted.estimator.DRAWS", 10)
+    rows = confounded(True, 2000)
+    usual = dc.estimate(EFFECT, SHORT, rows).sensitivity()
+    found = (effect := dc.estimate(EFFECT, SHORT, rows, **options)).sensitivity()
+    assert found.value == effect.value and found.scale == pytest.approx(usual.scale, rel=0.02)
+    assert found.benchmarks[0].outcome_share == pytest.approx(usual.benchmarks[0].outcome_share, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_bound_for_treatments_in_turn_holds_with_the_exact_shares(seed):
+    """The axes are U and L, in the arm X=1, W=1. Each regression has its shares, and the larger ones count."""
+    rng = np.random.default_rng(seed)
+    chances = [expit(rng.normal(size=(2,) * parents)) for parents in range(5)]
+    joint = np.ones(())
+    for chance in chances:  # of U, X, L, W and Y
+        joint = joint[..., None] * np.stack([1 - chance, chance], -1)
+    first, both, mean = joint[:, 1].sum((2, 3)), joint[:, 1, :, 1].sum(2), chances[4][:, 1, :, 1]
+    long = 1 / chances[1][:, None], 1 / (chances[1][:, None] * chances[3][:, 1])
+    short = 1 / first.sum(), first.sum(0) / both.sum(0) / first.sum()
+    ratios = [(p * (a - b) ** 2).sum() / (p * b**2).sum() for p, a, b in zip((first, both), long, short, strict=True)]
+    inner = (both * mean).sum(0) / both.sum(0)
+    outer = np.average(inner, weights=first.sum(0))
+    explained = (
+        first.sum(1) @ (first @ inner / first.sum(1) - outer) ** 2 / (first.sum(0) @ (inner - outer) ** 2),
+        (both * (mean - inner) ** 2).sum() / (both.sum(0) @ (inner * (1 - inner))),
+    )
+    rows = dict(zip("XLWY", np.indices((2,) * 4).reshape(4, -1), strict=True), n=(1e5 * joint.sum(0)).round().ravel())
+    graph = "X -> {L W Y}; L -> {W Y}; W -> Y"
+    found = dc.estimate("E[Y | do(X=1, W=1)]", graph, rows, "n", method="doubly robust").sensitivity(null=0)
+    low, high = found.bounds(max(explained), max(ratios) / (1 + max(ratios)))
+    assert low < (first * long[0] * mean).sum() < high

@@ -93,3 +93,17 @@ def test_the_users_models():
     linear, _ = pytest.importorskip("sklearn.linear_model"), pytest.importorskip("statsmodels")
     for model in linear.LinearRegression(), "Y ~ X + W":
         near(dc.estimate(EFFECT, GRAPH, stores(8, 2400), outcome_model=model, treatment_model="X ~ W"), 1, 0.08)
+
+
+@pytest.mark.parametrize("label", [int, "store {}".format])
+def test_a_formula_may_name_the_groups(label):
+    pytest.importorskip("statsmodels")
+    rows, models = stores(8, 1600), {"outcome_model": "Y ~ X + W + C(Z)", "treatment_model": "X ~ W + C(Z)"}
+    near(found := dc.estimate(EFFECT, GRAPH, rows.assign(Z=rows.Z.map(label)), **models), 1, 0.1)
+    assert not any("leaves out" in note or "little chance" in note for note in found.notes)
+
+
+def test_a_dose_that_is_the_same_in_each_group_is_refused():
+    rows = stores(8, 1600)
+    with pytest.raises(dc.DocalcError, match=r"\(100%\) share their Z with no row that has another value of X"):
+        dc.estimate(EFFECT, GRAPH, rows.assign(X=rows.level))

@@ -202,7 +202,7 @@ class CrossFit:
             raise DocalcError(f"No overlap: no row has {rows.spell(states)}. Ask about values that occur.")
         columns = [np.asarray(rows.columns[e.variable] if isinstance(e, Fixed) else inside[e]) for e in arguments]
         target, tilt = np.where(domain, target, 0), np.where(domain, tilt, 0) if node.tilt else 1.0
-        task = Task(names, len(leading), columns, target, rows.weights * domain * tilt)
+        task = Task(names, len(leading), columns, target, rows.weights * domain * tilt, self._flips(node, listed))
         grouped = rows.groups is not None and not rows.groups.means.keys().isdisjoint(names)
         model = Model(node, arguments, inside, task, domain, members, tilt, grouped)
         model.constant = float(np.average(target[members], weights=task.weights[members]))
@@ -225,6 +225,12 @@ class CrossFit:
             model.predictor = predict
         return model
 
+    def _flips(self, node: Regression, listed: Mapping[Symbol, float]) -> bool:
+        if not isinstance(body := node.body, Match) or node.summed != {own for own, _ in body.pairs}:
+            return False
+        values = [other.value if isinstance(other, Fixed) else listed.get(other, np.nan) for _, other in body.pairs]
+        return self.rows.is_first_of_two({own.variable: v for (own, _), v in zip(body.pairs, values, strict=True)})
+
     def _stacked(self, model: Model, arm: Sequence[Fixed], pooled: Predictor) -> Predictor:
         """The mix of the pooled model and one for the arm alone that predicts the arm best out of fold.
 
@@ -235,7 +241,8 @@ class CrossFit:
             return pooled
         kept = [place for place, each in enumerate(model.arguments) if each not in arm]
         names, columns = tuple(task.names[place] for place in kept), [task.columns[place] for place in kept]
-        alone = self.predictor(Task(names, task.treatments - len(arm), columns, task.target * model.members, weights))
+        target = task.target * model.members
+        alone = self.predictor(Task(names, task.treatments - len(arm), columns, target, weights, task.flipped))
         usual = pooled(task.columns)[model.members]
         errors, shift = task.target[model.members] - usual, alone(columns)[model.members] - usual
         weighted = weights[model.members] * shift

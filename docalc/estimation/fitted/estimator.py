@@ -18,7 +18,7 @@ from docalc.estimation.fitted.overlap import NoOverlap, Overlap
 from docalc.estimation.fitted.reading import FOLDS, Sample
 from docalc.estimation.fitted.rows import Rows
 from docalc.estimation.fitted.small_groups import with_group_means
-from docalc.estimation.options import STANDARDISATION, WEIGHTING, Options
+from docalc.estimation.options import DOUBLY_ROBUST, STANDARDISATION, WEIGHTING, Options
 from docalc.estimation.record import Fit, Side
 from docalc.kernel.terms import Expr, Term
 from docalc.numeric.table import Array
@@ -84,7 +84,7 @@ class Estimator:
         first: list[tuple[Debiasing, Overlap] | NoOverlap] = []
         scores: list[list[list[Scored]]] = [[] for _ in roots]
         with progress.counter("Fitting", unit="model") as done:
-            learner, extrapolated = Learner(rows, options.seed, done, self.baseline), set[Regression]()
+            learner, extrapolated = Learner(rows, options, done, self.baseline), set[Regression]()
             for split in range(splits):
                 cross_fit = self._cross_fit(learner, random, folds)
                 cross_fit.extrapolated = extrapolated
@@ -174,8 +174,28 @@ class Estimator:
                 for value, each in zip(values.mean(0)[1:], scores[0][1:], strict=True)
             ),
             tuple(first.stages) if _is_g_formula(root, self.treatments) else (),
+            partial(self._with_both_models, cell) if self._lacks_a_model(root) else None,
         )
         return Estimated(values.mean(0), influence, noise, fit, overlap.notes)
+
+    def _lacks_a_model(self, root: Node) -> bool:
+        """Whether the method gives no residuals or no representer. Standardisation's serve for one regression."""
+        options = self.options
+        return (
+            options.resamples
+            or options.method == WEIGHTING
+            or (options.method == STANDARDISATION and adjusted_for(root) is None)
+        )
+
+    def _with_both_models(self, cell: Scope) -> Fit:
+        """By the doubly robust method. A dose has none, and gets the built-in model."""
+        (root,), states = self.compiled([cell]), self.sample.rows.states
+        options = replace(self.options, method=DOUBLY_ROBUST)
+        if any(name not in states for each in models_in(root) if isinstance(each, Regression) for name in each.fixed):
+            options = replace(self.options, outcome_model=None)
+        (found,) = replace(self, options=options).numbers([cell], checked=False)
+        fit: Fit = found.fit
+        return fit
 
     def _without(self, cell: Scope, names: Collection[str]) -> Fit:
         """A column that is the same in every row is in no model."""
@@ -198,7 +218,7 @@ class Estimator:
         }
         for _ in progress.track(range(DRAWS if draws else 0), "Bootstrap", unit="draw"):
             rows: Rows = self.sample.rows.resampled(random)
-            cross_fit = self._cross_fit(Learner(rows, self.options.seed, int, self.baseline), random, 1)
+            cross_fit = self._cross_fit(Learner(rows, self.options, int, self.baseline), random, 1)
             for cell, values in draws.items():
                 debiasing = self._debiased(cross_fit, roots[cell], None)
                 values.append([debiasing.scored(part).value for part in _with_sides(roots[cell])])

@@ -8,7 +8,7 @@ import ast
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from operator import is_
 from types import SimpleNamespace
@@ -107,6 +107,7 @@ class Formula:
         patsy, rows, typical = self._patsy, self._rows, int(weights.argmax())
         own = {name: rows.columns[name][typical] for name in self.columns} | dict(zip(names, columns, strict=True))
         varying = {name for name in names if np.nanmin(own[name]) < np.nanmax(own[name])}
+        varying -= _group_names(rows)
 
         def data(values: Values) -> dict[str, Any]:
             given, found = own | dict(zip(names, values, strict=True)), {}
@@ -163,6 +164,11 @@ class Formula:
         return predict
 
 
+def _group_names(rows: Rows) -> set[str]:
+    """A formula's terms for small groups are passed over, since the weights balance each group exactly."""
+    return {rows.groups.name, *rows.groups.labelled} if rows.groups else set()
+
+
 def _least_squares(target: Array, features: Array, weights: Array) -> Array:
     root = np.sqrt(weights)
     return np.asarray(np.linalg.lstsq(features * root[:, None], target * root)[0])
@@ -177,8 +183,10 @@ def _logistic(target: Array, features: Array, weights: Array) -> Array:
 class Formulas:
     """Which regressions the user's formulas serve. A formula may leave out `baseline` columns, and no others."""
 
-    def __init__(self, rows: Rows, baseline: Collection[str]) -> None:
-        self._rows, self._baseline = rows, {*baseline, SOURCE}
+    def __init__(self, rows: Rows, baseline: Collection[str], spare: bool) -> None:
+        """With `spare`, some formulas may be meant for other estimates."""
+        self._rows, self._baseline, self._spare = rows, {*baseline}, spare
+        self._unnamed = {SOURCE, *(rows.groups.means if rows.groups else ())}  # the columns that the data lack
         self._read = cache(partial(Formula, rows=rows))
         self._omitted: dict[str, set[str]] = {}
         self._met: dict[str, None] = {}
@@ -191,18 +199,27 @@ class Formulas:
         def constant(name: str) -> bool:
             return bool(np.ptp(self._rows.columns[name][weights > 0]) == 0)
 
-        self._met[f"{' + '.join(sorted(outcomes))} ~ {' + '.join(filter(None, names))}"] = None
-        for formula in sorted(map(self._read, model), key=lambda each: -len(each.columns)):
+        names = [name for name in names if name not in self._unnamed]
+        self._met[f"{' + '.join(sorted(outcomes))} ~ {' + '.join(n for n in names if not constant(n))}"] = None
+        for formula in sorted(self._readable(model), key=lambda each: -len(each.columns)):
             omitted, extra = set(names) - formula.columns, formula.columns - set(names)
-            if formula.outcomes == set(outcomes) and omitted <= self._baseline and all(map(constant, extra)):
-                self._omitted.setdefault(formula.text, set()).update(omitted - {SOURCE})
+            omitted, extra = (
+                {n for n in each - _group_names(self._rows) if not constant(n)} for each in (omitted, extra)
+            )
+            if formula.outcomes == set(outcomes) and omitted <= self._baseline and not extra:
+                self._omitted.setdefault(formula.text, set()).update(omitted)
                 return formula
         return None
+
+    def _readable(self, texts: Sequence[str]) -> Iterator[Formula]:
+        for text in texts:
+            with suppress(*[DocalcError] * self._spare):
+                yield self._read(text)
 
     def notes(self, *models: Any) -> list[str]:
         """What each formula left out. One that served nowhere is an error."""
         for text in (text for model in models if isinstance(model, tuple) for text in model):
-            if text not in self._omitted:
+            if text not in self._omitted and not self._spare:
                 self._read(text)
                 wanted = (
                     f"Write it with the columns of {' or '.join(map(repr, self._met))}" if self._met else "Leave it out"

@@ -13,7 +13,8 @@ from docalc.estimation.fitted.basis import Basis, Coding, Values
 from docalc.estimation.fitted.formulas import Formula, Formulas
 from docalc.estimation.fitted.lack_of_fit import missed
 from docalc.estimation.fitted.rows import Index, Rows
-from docalc.estimation.fitted.smooth import Grams, Predictor, Smooth, is_event
+from docalc.estimation.fitted.smooth import Grams, Predictor, Smooth
+from docalc.estimation.options import Options
 from docalc.numeric.table import Array
 
 _FEWEST_FEATURES = 250  # more come only with the rows to fit them
@@ -32,16 +33,12 @@ class Task:
     columns: Sequence[Array]
     target: Array  # 0 where the weight is
     weights: Array
+    flipped: bool = False  # whether the model is that of the event's complement, so that the two share it
 
     @cached_property
     def read(self) -> Array:
         """The target where it has weight."""
         return self.target[self.weights > 0]
-
-    @cached_property
-    def flipped(self) -> bool:
-        """Whether the model is that of the event's complement, so that the two share it."""
-        return bool(self.read[0] == 1) and is_event(self.read)
 
     @cached_property
     def modelled(self) -> Array:
@@ -51,9 +48,9 @@ class Task:
 class Learner:
     """Fits models to the rows. The built-in ones are kept, since other folds need only a cheap update of them."""
 
-    def __init__(self, rows: Rows, seed: int, done: Callable[[int], object], baseline: Collection[str]) -> None:
-        self.rows, self._seed, self._done = rows, seed, done
-        self.formulas = Formulas(rows, baseline)
+    def __init__(self, rows: Rows, options: Options, done: Callable[[int], object], baseline: Collection[str]) -> None:
+        self.rows, self._seed, self._done = rows, options.seed, done
+        self.formulas = Formulas(rows, baseline, options.spare_formulas)
         self._coding = cache(partial(Coding, rows))
         self._bases: dict[Hashable, tuple[Basis, Grams]] = {}
         self._smooths: dict[Hashable, Smooth] = {}

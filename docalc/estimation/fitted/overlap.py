@@ -17,6 +17,8 @@ from docalc.numeric.table import Array, Mask
 
 FEWEST_TREATED = 5
 _MISSED = 10  # the treated rows that a region should have had, for their absence to count
+_BEYOND_DOUBT = 100  # the same, for it to count whatever the built-in model says
+_NO_CHANCE = 0.02  # as a share of the usual chance
 TOLERATED = 0.05  # the share of the rows that may have next to no chance
 _EXTRAPOLATED = 1 / 3  # the same for doses and mediators, where any smooth model reaches past the data
 # The share of the rows whose small group may lack a treatment, and how much less a guess errs for them than for others.
@@ -61,9 +63,19 @@ class Overlap:
             )
 
     def check_states(
-        self, setting: Setting, within: Setting, names: Sequence[str], chance: Array, target: Array, summed: bool
+        self,
+        setting: Setting,
+        within: Setting,
+        names: Sequence[str],
+        chance: Array,
+        builtin: Callable[[], Array],
+        target: Array,
+        summed: bool,
     ) -> bool:
-        """`target` is how much each row counts for the answer. A state that is `summed` over, not asked, has slack."""
+        """`target` is how much each row counts for the answer. A state that is `summed` over, not asked, has slack.
+
+        `chance` may come from the user's model. `builtin` gives the built-in one's, as a second opinion.
+        """
         rows, treatment = self._rows, self._rows.spell(setting)
         among = rows.matching(within, names)
         weights, treated, target = rows.weights * among, rows.matching(setting) & among, rows.weights * target * among
@@ -82,11 +94,18 @@ class Overlap:
         if share:
             self.notes[f"{weights @ empty:,.0f} rows ({share:.1%}) {finding}, too few to move the answer."] = None
         rate = weights @ treated / weights.sum()
-        region = among & (chance < 0.02 * rate)
-        share = target @ region / target.sum()
-        unexplained = weights @ region * rate >= _MISSED and weights @ (region & treated) < FEWEST_TREATED
-        if unexplained and share > (_EXTRAPOLATED if summed else TOLERATED):
+
+        def barred(region: Mask) -> bool:
+            unexplained = weights @ region * rate >= _MISSED and weights @ (region & treated) < FEWEST_TREATED
+            return bool(unexplained and target @ region / target.sum() > (_EXTRAPOLATED if summed else TOLERATED))
+
+        region = among & (chance < _NO_CHANCE * rate)
+        # A model that overfits, as boosting does on few rows, takes a small chance for none.
+        if barred(region) and (
+            weights @ region * rate >= _BEYOND_DOUBT or barred(among & (builtin() < _NO_CHANCE * rate))
+        ):
             return self._lack(region, among, names, f"have next to no chance of {treatment}", [*within, *names])
+        share = target @ region / target.sum()
         if share >= 0.01:
             self.notes[f"{share:.0%} of the rows have little chance of {treatment}."] = None
         return False
@@ -105,6 +124,15 @@ class Overlap:
             self._lack(region, np.ones(len(region), bool), [], finding, [name], hint)
         elif share >= 0.01:
             self.notes[f"{share:.0%} of the rows {finding}, so their effect is taken from similar groups."] = None
+
+    def check_doses_in_groups(self, name: str) -> None:
+        """Where a group's rows all have one dose, nothing tells its effect from the group's own level."""
+        rows = self._rows
+        assert rows.groups
+        region = rows.group_totals(rows.columns[name] != rows.columns[name][rows.group_leader]) == 0
+        if rows.mean(region) > _EXTRAPOLATED:
+            finding = f"share their {rows.groups.name} with no row that has another value of {name}"
+            self._lack(region, np.ones(len(region), bool), [], finding, [rows.groups.name])
 
     def check_dose(
         self, name: str, dose: float, within: Setting, names: Sequence[str], expected: Callable[[], tuple[Array, Array]]

@@ -1,6 +1,7 @@
 """Inverse propensity weights for a regression's residuals, with the checks of overlap that they allow."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -56,6 +57,8 @@ class Propensities:
             return predict(task.columns), predict([*(fixed[each] for each in others), *task.columns[len(others) :]])
 
         within = {each: value for each, value in states.items() if each not in others}
+        if model.grouped:
+            overlap.check_doses_in_groups(name)
         return overlap.check_dose(name, fixed[name], within, covariates, expected)
 
     def weights(self, model: Model, use: Use, states: Setting) -> Array | None:
@@ -97,7 +100,11 @@ class Propensities:
         if groups and self._overlap:
             self._overlap.check_groups(setting, members, abs(mass))
         checked = self._overlap if wanted and names else None
-        if checked and checked.check_states(wanted, within, names, chance, abs(mass), summed):
+
+        def builtin() -> Array:
+            return self._fit.predictor(task)(task.columns) if task else chance
+
+        if checked and checked.check_states(wanted, within, names, chance, builtin, abs(mass), summed):
             self._fit.extrapolated.add(model.node)
         if not apart or model.node in self._fit.extrapolated:
             return None
@@ -148,6 +155,7 @@ class Propensities:
         if not event:
             return np.ones(len(rows.weights)), None
         task = self._fit.own_task(rows.matching(event), names, rows.matching(within))
+        task = replace(task, flipped=rows.is_first_of_two(event))
         if not names or not np.ptp(task.read):
             return np.full(len(rows.weights), np.average(task.target, weights=task.weights)), None
         model = self._fit.learner.formulas.serving(self._options.treatment_model, event, names, task.weights)

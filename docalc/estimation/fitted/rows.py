@@ -83,6 +83,11 @@ class Rows:
         assert self.groups
         return np.unique(self.columns[self.groups.name], return_inverse=True)[1]
 
+    @cached_property
+    def group_leader(self) -> Index:
+        """For each row, the first row of its group."""
+        return np.unique(self.group, return_index=True)[1][self.group]
+
     def group_totals(self, values: Array | Mask) -> Array:
         """For each row, the weighted sum over its group."""
         return np.asarray(np.bincount(self.group, self.weights * values)[self.group])
@@ -98,6 +103,10 @@ class Rows:
         for name in self.gappy.intersection(filled):
             found &= ~np.isnan(self.columns[name])
         return found
+
+    def is_first_of_two(self, event: Setting) -> bool:
+        """Whether the event is like X=0 beside X=1. A model is fitted to the second, as a user would fit it."""
+        return [(len(self.states.get(name, ())), value) for name, value in event.items()] == [(2, 0)]
 
     def take(self, chosen: Mask | Index) -> "Rows":
         columns = {name: column[chosen] for name, column in self.columns.items()}
