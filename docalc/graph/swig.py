@@ -1,5 +1,6 @@
 """Single-world intervention graphs (Richardson and Robins, 2013)."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -114,6 +115,8 @@ def world_of(graph: Diagram, variables: Names) -> Swig:
 
 def _events(graph: Diagram, typed: Names) -> Iterable[Event]:
     for text in as_names(typed):
+        if text not in graph.nodes and re.match(r"\s*($|do\s*\()", text):
+            raise DocalcError(f'Name the variables, without do(), as in "X=1, M=0". "{text}" does not.')
         term, _ = read_typed(f"P({quote(text) if text in graph.nodes else text})", Vocabulary(graph))
         if type(term) is not Term or term.do or term.given:
             raise DocalcError(f"{text} is no list of variables.")

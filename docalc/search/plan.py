@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from docalc.kernel.bits import Nodes
 from docalc.kernel.do_calculus import Effect
-from docalc.kernel.sources import States
+from docalc.kernel.sources import States, nodes_of
 
 
 class Plan(NamedTuple):
@@ -35,6 +35,11 @@ class Part(NamedTuple):
 
 def among(states: States, nodes: Nodes) -> States:
     return frozenset([state for state in states if nodes >> state[0] & 1]) if states else states
+
+
+def with_states(plan: Plan, states: States) -> Plan:
+    """The plan at further states. A variable that has a state in it already keeps that."""
+    return plan._replace(states=plan.states | among(states, ~nodes_of(plan.states)))
 
 
 def leaf(form: Effect) -> Plan:

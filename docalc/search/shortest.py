@@ -11,9 +11,9 @@ from typing import NamedTuple
 from docalc.kernel.bits import Nodes
 from docalc.kernel.do_calculus import Effect
 from docalc.kernel.graph import Admg
-from docalc.kernel.sources import SEEN, Source, States, nodes_of
+from docalc.kernel.sources import SEEN, Source, States
 from docalc.search.hedges import find_hedge, hedge_hull, relevant
-from docalc.search.plan import Plan, among, leaf, quotient, total
+from docalc.search.plan import Plan, among, leaf, quotient, total, with_states
 from docalc.search.terms import licensed
 from docalc.search.tian import TianId
 
@@ -125,7 +125,7 @@ class Search:
 
 def _by_way_of(term: Effect, states: States, plan: Plan) -> Plan:
     """A variable that comes in twice on the way has its last state."""
-    return plan._replace(via=(term, *plan.via), states=plan.states | among(states, ~nodes_of(plan.states)))
+    return with_states(plan, states)._replace(via=(term, *plan.via))
 
 
 def _total(term: Effect, blocks: list[Nodes], *plans: Plan) -> Plan:

@@ -12,6 +12,7 @@ import docalc as dc
 from docalc.cli import main
 
 VERMA, NAPKIN = "A -> B -> C -> D; B <-> D; A -> C", "W -> Z -> X -> Y; W <-> {X Y}"
+SPLIT = "A -> B -> C -> D; B <-> {A D}"
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)
@@ -50,7 +51,7 @@ def p_value(graph, *data):
     return tested.p
 
 
-@pytest.mark.parametrize(("graph", "edge"), [(VERMA, "A -> D"), (NAPKIN, "Z -> Y")])
+@pytest.mark.parametrize(("graph", "edge"), [(VERMA, "A -> D"), (NAPKIN, "Z -> Y"), (SPLIT, "A -> D")])
 def test_the_test_on_counts_keeps_its_level_and_has_power(graph, edge):
     def rejected(truth, rows):
         rng, tables = np.random.default_rng(0), [Model(dc.Graph(truth), seed).rows() for seed in range(30)]
@@ -73,7 +74,7 @@ def test_continuous_data(effect, curve, rejected):
 @pytest.mark.parametrize(
     ("graph", "effect", "idle"),
     [
-        ("A -> B -> C -> D; B <-> {A D}", "P(D | do(C))", ("A",)),
+        (SPLIT, "P(D | do(C))", ("A",)),
         ("A -> C; A -> E -> F; A <-> {D F}", "P(F | do(E))", ("D",)),
     ],
 )

@@ -2,12 +2,14 @@ import random
 from xml.etree import ElementTree
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from models import random_graph
 from structural import Structural
 
 import docalc as dc
+from docalc.cli import main
 
 FORK = dc.Graph("Z -> X -> Y; Z -> Y")
 
@@ -53,3 +55,20 @@ def test_the_kernel_takes_no_separation_across_worlds():
 def test_the_picture_has_both_halves_and_keeps_names_as_text():
     picture = ElementTree.fromstring(dc.Graph('"<b>" -> Y').swig('"<b>"=1').svg())
     assert {each.text for each in picture.iterfind(".//{*}title")} == {"<b>", 'do("<b>"=1) (given)', 'Y("<b>"=1)'}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "output"),
+    [
+        (["X=1"], 0, ">Y(X=1)<"),
+        (["X=1", "-x", "Y_{X=1}", "-y", "X", "--given", "Z"], 0, "They are separated"),
+        (["X=1", "-x", "Y(X=1)", "-y", "X"], 1, "They are not separated"),
+        (["X=1", "-x", "Y", "-y", "X"], 2, "which has Y(X=1) instead"),
+        (["X=1", "-x", "Y(X=1)"], 2, "Give both -x and -y"),
+        (["do(X=1)"], 2, "without do()"),
+        ([""], 2, "Name the variables"),
+    ],
+)
+def test_the_command(arguments, status, output):
+    result = CliRunner().invoke(main, ["swig", "--graph", "Z -> X -> Y; Z -> Y", *arguments])
+    assert result.exit_code == status and output in result.output

@@ -68,3 +68,10 @@ def test_other_formulas_and_shorter_proofs(kind):
 def test_a_trial_and_observations_give_two_formulas():
     result = dc.identify("P(Y | do(X))", "Z -> X -> Y; Z -> Y", ["P(Y | do(X))", "P(X, Y, Z)"])
     assert [each.formula for each in result.alternatives()] == [dc.parse("Σ_Z P(Y | X, Z) P(Z)")]
+
+
+@pytest.mark.parametrize("other", "12345678")
+def test_a_term_keeps_the_population_of_the_source_that_gives_it(other):
+    sources = [f"P(X, Y | do(W), T={other})", "P(X, Y, W | T=0)"]
+    result = dc.identify("P(Y | do(W, X), T=0)", "T -> {X W}; X -> Y -> W", sources)
+    assert [each.formula for each in result.alternatives()] == [dc.parse(f"P(Y | do(W), X, T={other})")]

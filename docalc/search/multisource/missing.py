@@ -8,7 +8,7 @@ from docalc.kernel.bits import Nodes, members, singletons
 from docalc.kernel.do_calculus import Effect
 from docalc.kernel.sources import SEEN, Source, States, nodes_of
 from docalc.search.multisource.available import Available
-from docalc.search.plan import Part, Plan, among, chain_rule, divided, quotient, smallest, total
+from docalc.search.plan import Part, Plan, among, chain_rule, divided, quotient, smallest, total, with_states
 
 
 def reweighted(available: Available, source: Source, form: Effect, fixed: States) -> Plan | None:
@@ -33,7 +33,7 @@ def reweighted(available: Available, source: Source, form: Effect, fixed: States
         bottom = _marginal(available, source, inner, conditions, states) if top and inner else None
         if top and (bottom or not inner):
             plan = quotient(term._replace(w=term.w | extra), top, bottom, inner) if bottom else top
-            plans.append(plan._replace(states=plan.states | states))
+            plans.append(with_states(plan, states))
     return smallest(plans)
 
 

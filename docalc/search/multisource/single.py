@@ -15,7 +15,7 @@ from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.sources import Source, States
 from docalc.search.multisource.available import Available
 from docalc.search.multisource.missing import reweighted
-from docalc.search.plan import Part, Plan, among, with_parts
+from docalc.search.plan import Part, Plan, among, with_parts, with_states
 from docalc.search.strategies import SMALL, best_plan, core
 from docalc.search.terms import canonical
 
@@ -59,7 +59,7 @@ class SingleSource:
         plan = run(self._lift(found, {}))
         if plan is None or available.canonical(plan.form) != form:
             return None
-        return plan._replace(states=plan.states | source.states)
+        return with_states(plan, source.states)
 
     def _within_source(self, term: Effect) -> Effect:
         y, x, w = term
