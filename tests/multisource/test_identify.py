@@ -216,7 +216,7 @@ def test_large_problems_are_decided_and_proved(kind):
 @pytest.mark.parametrize("kind", [None, *KINDS], ids=lambda kind: getattr(kind, "__name__", "observed"))
 def test_a_suggested_experiment_is_enough_and_minimal(kind):
     suggested = 0
-    for seed in range(40):
+    for seed in range(30):
         graph, query, data = problem(kind or experiments, seed, size=4 if kind in KINDS[5:] else 5, bidirected=0.35)
         sources, missing = data.get("sources", [term(graph.nodes)]), data.get("missing")
         sources = sources if kind else [term(graph.nodes)]

@@ -121,6 +121,19 @@ def test_the_estimate_from_rows_with_blanks_is_the_truth():
     assert found.value == pytest.approx(model.value(dc.parse("P(X1=1, X3=0)"))[1])
 
 
+def test_a_mean_of_continuous_variables_is_weighted_by_propensities():
+    rng = np.random.default_rng(0)
+    (x1, x2, x3), (u1, u2, u3) = rng.normal(size=(3, 3000)), rng.logistic(size=(3, 3000))
+    x2 = 0.6 * x1 + x2
+    x3 = (x1 + x2) / 2 + x3
+    r3 = u3 < 1 + 0.6 * x2
+    r2 = u2 < 0.5 + r3 + 0.6 * x1
+    r1 = u1 < 0.5 + r2 + 0.6 * x3
+    rows = dict(zip(indicators(3), np.where([r1, r2, r3], [x1, x2, x3], np.nan), strict=True))
+    low, high = dc.estimate("E[X3]", ENTANGLED, rows, missing=indicators(3)).interval
+    assert -0.2 < low < x3.mean() < high < 0.2
+
+
 def test_the_rule_for_odds_ratios_is_accepted_only_where_it_is_true():
     verdicts = Counter()
     for seed in range(120):

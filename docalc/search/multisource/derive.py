@@ -9,7 +9,7 @@ from docalc.kernel.do_calculus import Effect, effect_of
 from docalc.kernel.graph import Admg
 from docalc.kernel.problem import Problem
 from docalc.kernel.sources import numbered_sources, states_of
-from docalc.kernel.terms import Term
+from docalc.kernel.terms import Expr, Ratio, Term
 from docalc.search.draft import Derivation
 from docalc.search.multisource.available import Available
 from docalc.search.multisource.certificate import find_certificate, find_obstacle
@@ -39,9 +39,16 @@ def derive_from(problem: Problem[Graph], term: Term) -> Derivation | Refusal:
     if weighted and weighted.formula.size <= _SHORT:
         return weighted
     found = _spelled(graph, problem, term, plan_from(graph, problem, term, _BRIEF if weighted else 1))
-    return (
-        weighted if weighted and (isinstance(found, Refusal) or weighted.formula.size <= found.formula.size) else found
-    )
+    if not weighted or isinstance(found, Refusal):
+        return weighted or found
+    # Nested quotients of the variables' own distributions are hard to read, and fitted models estimate them badly.
+    nested = found.formula.size > _SHORT and _divides_by_variables(found.formula, {*problem.missing.values()})
+    return weighted if nested or weighted.formula.size <= found.formula.size else found
+
+
+def _divides_by_variables(formula: Expr, indicators: set[str]) -> bool:
+    divisors = (term for part in formula.parts() if isinstance(part, Ratio) for term in part.children[1].terms())
+    return any(event.variable not in indicators for term in divisors for event in term.outcome)
 
 
 def other_derivations(problem: Problem[Graph], term: Term) -> list[Derivation]:
