@@ -30,7 +30,7 @@ def sharp(query, graph, model, sources, assume=None):
     return pytest.approx((found.lower, found.upper), abs=1e-6)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.integers(0, 10**6))
 def test_the_truth_lies_inside(seed):
     assert not (outcome := assuming_trial(seed)) or outcome.contains

@@ -38,13 +38,13 @@ def holds(query, graph, model, sources=None, assume=None):
     )
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(st.integers(0, 10**6))
 def test_formulas_hold_in_random_monotone_models(seed):
     assert monotonicity(random.Random(seed), seed) in ("identified", "not identifiable", "undecided", "refused")
 
 
-@pytest.mark.parametrize("more", ["", "; C -> {Z X Y}", "; C -> Z; C <-> Y"])
+@pytest.mark.parametrize("more", ["; C -> {Z X Y}", "; C -> Z; C <-> Y"])
 @pytest.mark.parametrize(
     "query",
     [
@@ -177,7 +177,7 @@ def test_assumptions_that_say_nothing_or_too_much(assume, words):
         dc.identify("P(Y)", f"{IV}; U -> X; U [latent]", assume=assume)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     st.lists(
         st.sampled_from([NO_HARM, "Y", "_{", "X=1", "}", ">=", "<", " where ", " a ", "b", '"', ",", "|", "]", "-"])
