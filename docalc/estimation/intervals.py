@@ -9,6 +9,7 @@ import numpy as np
 from docalc.kernel.ranges import ranges_of
 from docalc.kernel.terms import Addition, Difference, Expectation, Expr, Number, Product, Ratio, Term
 from docalc.numeric.evaluate import Evaluation
+from docalc.numeric.scalars import finite
 from docalc.numeric.table import Array
 
 Range = tuple[float, float]
@@ -42,12 +43,33 @@ def possible_range(query: Expr, numbers: Callable[[str], Array]) -> Range:
             found = below[0][0] + below[1][0], below[0][1] + below[1][1]
         elif isinstance(part, Difference):
             found = below[0][0] - below[1][1], below[0][1] - below[1][0]
+        elif isinstance(part, Ratio) and _implies(*part.children):
+            found = 0.0, 1.0
         elif isinstance(part, Product | Ratio) and all(low >= 0 for low, _ in below):
             found = 0.0, math.inf
         else:
             found = _ANY
         ranges[id(part)] = found
     return ranges[id(query)]
+
+
+def _implies(top: Expr, bottom: Expr) -> bool:
+    """Whether both are chances and the first event lies within the second's ranges, as P(Y>1 | Y>0) is read."""
+    (part, own), (whole, tests) = (ranges_of(each) or (each, []) for each in (top, bottom))
+    if not (type(part) is type(whole) is Term and isinstance(part, Term) and isinstance(whole, Term)):
+        return False
+    numbers = {name: finite(value) for name, value, _ in part.outcome if isinstance(value, str)}
+    ranged = {symbol for test in tests for symbol in test.free}
+    same = (part.do, part.given) == (whole.do, whole.given) and not (part.counterfactual or whole.counterfactual)
+    return (
+        same
+        and {event.value for event in whole.outcome} == ranged
+        and all(
+            test in own or ((number := numbers.get(symbol.variable)) is not None and test.holds(number, float))
+            for test in tests
+            for symbol in test.free
+        )
+    )
 
 
 def cell_gradient(evaluation: Evaluation, cell: tuple[int, ...]) -> dict[Term, Array]:

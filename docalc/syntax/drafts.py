@@ -109,7 +109,8 @@ def _term(kind: type[Term], outcome: Sequence[Any], do: Sequence[Event], given: 
         return kind(outcome, do, given)
     if not any(event.world for event in map(_event_of, (*outcome, *given))):
         means = [event.variable for event in outcome if kind is Expectation]
-        asked = {*means, *(each.event.variable for each in outcome if type(each) is _Range)}
+        stated = [each.variable for each in outcome if _is_number(each)]
+        asked = {*means, *stated, *(each.event.variable for each in outcome if type(each) is _Range)}
         if any(type(each) is _Range and each.event.variable in asked for each in given):
             return Bracketed(_within_own_range(kind, outcome, do, given))
     events = [each.event._replace(value=None) if type(each) is _Range else each for each in (*outcome, *do, *given)]
@@ -131,11 +132,21 @@ def _event_of(item: Any) -> Event:
     return cast(Event, item.event if type(item) is _Range else item)
 
 
+def _is_number(item: Any) -> bool:
+    return type(item) is Event and isinstance(item.value, str) and bool(_NUMBER.fullmatch(item.value))
+
+
 def _within_own_range(kind: type[Term], outcome: Sequence[Any], do: Sequence[Event], given: Sequence[Any]) -> Expr:
     """A term such as E[Y | Y>0] as a ratio, since no ordinary term holds a variable twice."""
     ranges, others = ([each for each in given if (type(each) is _Range) == wanted] for wanted in (True, False))
     (chance,) = _term(Term, ranges, do, others).children
     if kind is Term:
+        # A number within its range is all that the top needs of that variable.
+        for name, label, _ in filter(_is_number, outcome):
+            tests = [test for event, tests in ranges if event.variable == name for test in tests]
+            if not all(Indicator(Value(Symbol(name)), *test).holds(float(label), float) for test in tests):
+                raise DocalcError(f"{name}={label} lies outside the range of {name} in the condition.")
+            ranges = [each for each in ranges if each.event.variable != name]
         return Ratio(_term(Term, [*outcome, *ranges], do, others), Bracketed(chance))
     assert isinstance(chance, Sum)
     (symbol,) = (each for each in chance.symbols if each.variable == outcome[0].variable)

@@ -159,6 +159,16 @@ def test_an_outcome_within_a_range_of_its_own(digits):
     assert dc.estimate("E[Y | Y>0]", FORK, rows).value == pytest.approx(rows["Y"][rows["Y"] > 0].mean())
 
 
+@pytest.mark.parametrize("event", ["Y=2", "Y>1"])
+def test_a_chance_within_its_own_range_stays_a_chance(event):
+    rows = {"X": [0, 0, 1, 1, 1, 1], "Y": [0, 1, 2, 2, 1, 0]}
+    found = dc.estimate(f"P({event} | do(X=1), Y>0)", "X -> Y", rows)
+    assert found.value == pytest.approx(2 / 3) and found.interval.high == 1
+    assert dc.estimate("P(Y>0) / P(Y>1)", "X -> Y", rows).value == pytest.approx(2)
+    with pytest.raises(dc.DocalcError, match="Y=0 lies outside"):
+        dc.parse("P(Y=0 | Y>0)")
+
+
 @pytest.mark.parametrize("conditions", ["A=1, B=1", "A, B", "A>5", "C>5", "C=5", "W=0"])
 def test_a_condition_that_never_occurs_is_refused_though_the_formula_drops_it(conditions):
     rows = schools().eval("A = Z").eval("B = 1 - Z").eval("W = X").assign(C=lambda rows: rows.index / 1000)
