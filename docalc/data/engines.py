@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -248,8 +248,11 @@ def _pandas_source(frame: Any, title: str) -> Source:
     named = {i: str(name).strip() for i, name in enumerate(frame.index.names) if name is not None}
     levels = [i for i, name in named.items() if name not in headings]
 
+    @cache
     def series(i: int) -> Any:
         cells = frame.iloc[:, i] if i < width else frame.index.get_level_values(levels[i - width]).to_series()
+        if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":  # narwhals takes 1 ms for each column
+            return cells.to_numpy()
         return nw.from_native(cells, series_only=True)
 
     index_names = [named[i] for i in levels]

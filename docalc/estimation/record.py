@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from docalc.kernel.terms import Expr, nested_events
+from docalc.kernel.ranges import ranges_of
+from docalc.kernel.terms import Expr, Term, nested_events
 from docalc.numeric.table import Array, Codes, Mask
 
 
@@ -64,6 +65,17 @@ class Fit:
     stages: tuple[Stage, ...] = ()  # where fitted models work out the g-formula
     # Where the method gives no residuals or no representer: the same number by one that gives both.
     complete: "Callable[[], Fit] | None" = None
+
+
+def asked_terms(query: Expr) -> list[Term]:
+    """The query's terms without those that only weight a range, as P(Age) does in E[Y | Age>=65]."""
+    if found := ranges_of(query):
+        return [found[0]]
+    return [query] if isinstance(query, Term) else [each for part in query.children for each in asked_terms(part)]
+
+
+def outcomes_of(query: Expr) -> list[str]:
+    return sorted({event.variable for term in asked_terms(query) for event in term.outcome})
 
 
 def treatments_of(query: Expr) -> list[str]:

@@ -9,7 +9,7 @@ from docalc import progress
 from docalc.data.labels import natural_key
 from docalc.errors import DocalcError
 from docalc.estimation.cases import stacked
-from docalc.estimation.record import Fit
+from docalc.estimation.record import Fit, asked_terms
 from docalc.estimation.result import Estimate, Evidence
 from docalc.expr.places import transform
 from docalc.graph.graph import Graph
@@ -65,15 +65,8 @@ def survival_curve(query: Expr, graph: Graph, estimator: Callable[[Expr], Estima
     return replace(found, value=falling(found.value), interval=(falling(found.interval[0]), falling(found.interval[1])))
 
 
-def _chances(query: Expr) -> list[Term]:
-    """The terms as they were asked, without those that weight a range."""
-    if found := ranges_of(query):
-        return [found[0]]
-    return [query] if isinstance(query, Term) else [each for part in query.children for each in _chances(part)]
-
-
 def _outcomes(query: Expr, graph: Graph) -> list[str]:
-    terms = _chances(query)
+    terms = asked_terms(query)
     sets = {frozenset(event.variable for event in term.outcome) for term in terms}
     stated = all(type(term) is Term and all(isinstance(e.value, str) for e in term.outcome) for term in terms)
     if len(sets) != 1 or not stated or any(term.counterfactual for term in terms) or graph.undirected:
@@ -88,7 +81,7 @@ def _outcomes(query: Expr, graph: Graph) -> list[str]:
 def _up_to(query: Expr, outcomes: Sequence[str], graph: Graph) -> Expr:
     """A setting that can affect neither those outcomes nor the conditions is left out, unless it is an axis."""
     later = set(_outcomes(query, graph)).difference(outcomes)
-    conditions = [event.variable for term in _chances(query) for event in term.given]
+    conditions = [event.variable for term in asked_terms(query) for event in term.given]
     causes = graph.ancestors([*outcomes, *conditions])
 
     def shortened(term: Expr) -> Expr:

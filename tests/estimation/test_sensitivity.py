@@ -200,3 +200,18 @@ def test_the_bound_for_treatments_in_turn_holds_with_the_exact_shares(seed):
     found = dc.estimate("E[Y | do(X=1, W=1)]", graph, rows, "n", method="doubly robust").sensitivity(null=0)
     low, high = found.bounds(max(explained), max(ratios) / (1 + max(ratios)))
     assert low < (first * long[0] * mean).sum() < high
+
+
+@pytest.mark.parametrize("measured", [False, True])
+def test_a_subgroup_by_range_has_the_bound_of_its_rows_alone(measured):
+    rows = confounded(measured, 4000)
+    found = dc.estimate("E[Y | do(X=1), Z>0] - E[Y | do(X=0), Z>0]", LONG, rows).sensitivity()
+    alone = dc.estimate(EFFECT, LONG, rows[rows.Z > 0]).sensitivity(["U"])
+    assert found.scale == pytest.approx(alone.scale, rel=0.05)
+    assert found.benchmarks[0].outcome_share == pytest.approx(alone.benchmarks[0].outcome_share, abs=0.1)
+
+
+def test_a_policy_by_weighting_can_be_pickled_and_has_benchmarks():
+    policy = dc.Policy("X = 1 if Z > 0 else 0")
+    gain = policy.estimate("E[Y]", LONG, confounded(True, 1000), baseline="X = 0", method="weighting")
+    assert [each.covariate for each in pickle.loads(pickle.dumps(gain)).sensitivity().benchmarks] == ["U"]

@@ -13,7 +13,7 @@ from docalc.errors import DocalcError
 from docalc.estimation.discrete.rows import RowInfluence
 from docalc.estimation.discrete.samples import Samples
 from docalc.estimation.intervals import cell_gradient
-from docalc.estimation.record import Arm, Fit, Side
+from docalc.estimation.record import Arm, Fit, Side, outcomes_of
 from docalc.kernel.terms import Expectation, Expr, Term
 from docalc.numeric.counting import strata
 from docalc.numeric.evaluate import Evaluation
@@ -70,7 +70,7 @@ def _fit(work: Work, cell: tuple[int, ...]) -> Fit:
     query, _, samples, whole, sides = work
     (sample,), gradient = samples.samples, cell_gradient(whole, cell)
     design, rows = sample.design, slice(None) if sample.design.simple else sample.rows.places
-    outcomes = {event.variable for term in query.terms() for event in term.outcome}
+    outcomes = set(outcomes_of(query))
     regressions = list(_regressions(samples, gradient, outcomes))
     columns = {name: sample.codes[name][rows].astype(float) for name in sample.codes}
     treatments = tuple(name for name in dict.fromkeys(work.treatments) if name in columns)

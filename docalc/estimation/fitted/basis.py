@@ -1,6 +1,6 @@
 """The features of the built-in models, in blocks that each get a penalty of their own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
 from itertools import combinations
 from math import prod
@@ -30,6 +30,11 @@ Further = Sequence[tuple[int, ...]]
 Part = Callable[[str, int], Array]  # from the name of a method of `Coding` and the place of a column to its features
 
 
+def identity(values: Values) -> Hashable:
+    """Arrays of points are a column of the rows or a draw from it, and both last as long as the models do."""
+    return tuple((id(each),) if isinstance(each, np.ndarray) else each for each in values)
+
+
 class Coding:
     """The features of one variable. Each array has a row for each feature, so that numpy's loops run along the data."""
 
@@ -50,7 +55,9 @@ class Coding:
             for shares in (_KNOTS, np.linspace(0.02, 0.98, _STEPS), _SHARES)
         )
         middle = [np.r_[0, below][np.searchsorted(values, points, side)] for side in ("left", "right")]
+        self._gaps = 1.2 * np.gradient(self.knots)[:, None] if len(self.knots) > 1 else np.ones((1, 1))
         self._scores = points, ndtri(np.mean(middle, 0))
+        self._slopes = np.r_[np.diff(self._scores[1]) / np.diff(points), 0]
 
     @cached_property
     def codes(self) -> Array:
@@ -76,10 +83,15 @@ class Coding:
 
     def score(self, values: Array) -> Array:
         """Normal scores, which undo any skew."""
-        return self.linear(values) if self.states else np.interp(values, *self._scores)[None]
+        if self.states:
+            return self.linear(values)
+        # This is np.interp, whose search takes several times as long as counting does among so few points.
+        points, scores = self._scores
+        below = np.less.outer(points[1:], values).view(np.uint8).sum(0, np.uint8).astype(np.intp)
+        return np.asarray(scores[below] + self._slopes[below] * (np.maximum(values, points[0]) - points[below]))[None]
 
     def curve(self, values: Array) -> Array:
-        return _tanh((values - self.knots[:, None]) / (1.2 * np.gradient(self.knots))[:, None])
+        return _tanh((values - self.knots[:, None]) / self._gaps)
 
     def bends(self, values: Array) -> Array:
         """A curve that is coarse enough to be multiplied by another."""
@@ -100,16 +112,9 @@ class Coding:
         return np.equal.outer(self.codes, values).astype(float)
 
 
-def matrix(codings: Sequence[Coding], values: Values, count: int) -> Array:
-    """The columns side by side, a discrete one as indicators of all its states but the first. A blank is 0."""
-    columns = [np.broadcast_to(np.nan_to_num(each), count) for each in values]
-    pairs = zip(codings, columns, strict=True)
-    parts = [np.equal.outer(column, range(1, coding.states)) if coding.states else column for coding, column in pairs]
-    return np.column_stack(parts).astype(float)
-
-
 class _Block(NamedTuple):
     width: int
+    places: Sequence[int]  # of the columns that it reads
     make: Callable[[Part], Sequence[Array]]
 
 
@@ -134,7 +139,10 @@ class Basis:
         curved = [place for place in numeric if len(codings[place].knots) > 2]
         doses, bent = [p for p in curved if p in own], [p for p in curved if p in others]
         first, second = self._each("linear", own), self._each("linear", others)
-        self._blocks = [_Block(1 + first.width, first.make), second]
+        self._blocks = [
+            _Block(1 + first.width, own, first.make),
+            second,
+        ]
         self._blocks += [self._each("square", [place]) for place in numeric]
         self._blocks += [self._each("levels", [place]) for place in numbered]
         self._blocks += [self._pairs("grid", places) for places in further if len(places) == 2]
@@ -158,21 +166,25 @@ class Basis:
                 room -= block.width
                 self._blocks.append(block)
         self.widths = np.array([block.width for block in self._blocks])
+        self.treated = np.array([any(place < treatments for place in block.places) for block in self._blocks])
 
     def extended(self, further: Further) -> "Basis":
         return Basis(self.codings, self.treatments, self._room, further)
 
     def _each(self, kind: str, places: Sequence[int]) -> _Block:
-        return _Block(sum(self._width(kind, place) for place in places), lambda part: [part(kind, p) for p in places])
+        return _Block(
+            sum(self._width(kind, place) for place in places), places, lambda part: [part(kind, p) for p in places]
+        )
 
     def _pairs(self, kind: str, places: Sequence[int]) -> _Block:
         widths = [self._width(kind, place) for place in places]
 
         def make(part: Part) -> list[Array]:
             parts = [part(kind, place) for place in places]
-            return [_products(np.concatenate(parts[:index]), parts[index]) for index in range(1, len(parts))]
+            joined, ends = np.concatenate(parts), np.cumsum(widths)
+            return [_products(joined[:end], own) for end, own in zip(ends, parts[1:], strict=False)]
 
-        return _Block((sum(widths) ** 2 - sum(each**2 for each in widths)) // 2, make)
+        return _Block((sum(widths) ** 2 - sum(each**2 for each in widths)) // 2, places, make)
 
     def _joint(self, covariates: Sequence[int]) -> Iterator[_Block]:
         """Functions of all the discrete columns at once, and of all the covariates."""
@@ -184,9 +196,11 @@ class Basis:
             return [np.eye(prod(shape)).take(found, 1)]
 
         if len(shape) > 2 and prod(shape) <= _CELLS:
-            yield _Block(prod(shape), cells)
+            yield _Block(prod(shape), discrete, cells)
         if len(covariates) > 1 and not set(covariates) <= set(discrete):
-            yield _Block(_WAVES, lambda part: [_waves(np.concatenate([part("score", p) for p in covariates]))])
+            yield _Block(
+                _WAVES, covariates, lambda part: [_waves(np.concatenate([part("score", p) for p in covariates]))]
+            )
 
     def chunks(self, values: Values, chosen: Index, blocks: Index) -> Iterator[tuple[slice, Array]]:
         """Some blocks of features of the chosen rows, a part at a time. A blank is taken as 0."""
@@ -200,19 +214,20 @@ class Basis:
             if kind:
                 return np.asarray(getattr(self.codings[place], kind)(part("", place)))
             column = values[place]
-            column = column[chosen] if isinstance(column, np.ndarray) else np.full(len(chosen), column)
-            return np.where(np.isnan(column), 0, column)
+            column = column[chosen] if isinstance(column, np.ndarray) else np.full(len(chosen), column, float)
+            column[np.isnan(column)] = 0
+            return column
 
         parts = [each for block in blocks for each in self._blocks[block].make(part)]
         part.cache_clear()  # it refers to itself, so its arrays would wait for the garbage collector
-        return np.concatenate([np.ones((1, len(chosen))), *parts])
+        return np.concatenate([np.ones((int(0 in blocks), len(chosen))), *parts])
 
 
 def _times(left: _Block, right: _Block) -> _Block:
     def make(part: Part) -> list[Array]:
         return [_products(np.concatenate(left.make(part)), np.concatenate(right.make(part)))]
 
-    return _Block(left.width * right.width, make)
+    return _Block(left.width * right.width, [*left.places, *right.places], make)
 
 
 def _products(left: Array, right: Array) -> Array:

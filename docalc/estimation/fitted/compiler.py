@@ -241,10 +241,11 @@ class Compiler:
                 states = prod(len(self._states.get(symbol.variable, ())) for symbol in symbols)
                 if term.outcome & summed == symbols and not self._is_density(term) and states <= _ADDED_STATES:
                     choices.append((1 / 8, frozenset([min(symbols)]), None))
-        for symbol in sorted(summed):
-            users = [each for each in needed if symbol in each.free]
-            if symbol.variable in self._states and not any(map(self._is_density, users)):
-                choices.append((np.inf if users else 0, frozenset([symbol]), None))
+        used = {symbol for each in needed for symbol in each.free}
+        in_densities = {symbol for each in needed if self._is_density(each) for symbol in each.free}
+        for symbol in sorted(summed - in_densities):
+            if symbol.variable in self._states:
+                choices.append((np.inf if symbol in used else 0, frozenset([symbol]), None))
         if not choices:
             return frozenset()
         _, symbols, against = min(choices, key=lambda choice: choice[0])

@@ -10,7 +10,7 @@ import numpy as np
 from docalc import limits
 from docalc.errors import DocalcError
 from docalc.estimation.fitted import scikit
-from docalc.estimation.fitted.basis import Values
+from docalc.estimation.fitted.basis import Values, identity
 from docalc.estimation.fitted.learner import Learner, Task, own_predictor
 from docalc.estimation.fitted.nodes import (
     Argument,
@@ -69,11 +69,6 @@ class Model:
 
 def at(arguments: Sequence[Argument], points: Points) -> Values:
     return [each.value if isinstance(each, Fixed) else points[each] for each in arguments]
-
-
-def identity(values: Values) -> Hashable:
-    """Arrays of points are a column of the rows or a draw from it, and both last as long as the models do."""
-    return tuple((id(each),) if isinstance(each, np.ndarray) else each for each in values)
 
 
 class CrossFit:

@@ -18,7 +18,7 @@ from docalc.estimation.fitted.reading import Sample, Study, read
 from docalc.estimation.fitted.rows import Index, Rows
 from docalc.estimation.fitted.small_groups import grouped, small_groups
 from docalc.estimation.options import DOUBLY_ROBUST, STANDARDISATION, TRIM, WEIGHTING, Options
-from docalc.estimation.record import Fit, treatments_of
+from docalc.estimation.record import Fit, outcomes_of, treatments_of
 from docalc.estimation.result import UNBOUNDED_RATIO, Cell, Estimate
 from docalc.expr.places import open_symbols
 from docalc.expr.pooling import pooled
@@ -132,11 +132,10 @@ def _estimator(
 ) -> Estimator:
     graph = problem.graph
     treatments = [name for name in treatments_of(problem.subject) if name in graph.nodes]
-    outcomes = sorted({event.variable for term in query.terms() for event in term.outcome})
     later = {*treatments, *(graph.possible_descendants(treatments) if treatments else ())}
     baseline = [name for name in sample.rows.columns if name not in later]
     chances = known(sample.rows.states) if known else {}
-    return Estimator(pooled(formula, query), sample, options, treatments, outcomes, baseline, chances)
+    return Estimator(pooled(formula, query), sample, options, treatments, outcomes_of(query), baseline, chances)
 
 
 def _settled(estimator: Estimator, root: Node, query: Expr) -> Estimator:

@@ -168,7 +168,7 @@ class Estimator:
             np.broadcast_to(scores[0][0].representer, size),
             first.residuals,
             tuple({(arm.label, arm.covariates): arm for arm in first.propensities.arms}.values()),
-            partial(self._without, cell) if adjusted_for(root) and not self.known else None,
+            partial(self._without, cell) if adjusted_for(root) else None,
             tuple(
                 Side(float(value), np.broadcast_to(each.representer, size))
                 for value, each in zip(values.mean(0)[1:], scores[0][1:], strict=True)

@@ -32,6 +32,15 @@ def column(rows: Rows, name: str, values: Array, category: bool) -> Any:
     return optional("pandas", "sklearn").Categorical.from_codes(positions, labels) if category else labels[positions]
 
 
+def matrix(rows: Rows, names: Sequence[str], values: Values) -> Array:
+    """The columns side by side, a discrete one as indicators of all its states but the first. A blank is 0."""
+    parts = []
+    for name, each in zip(names, values, strict=True):
+        each = np.broadcast_to(np.nan_to_num(each) if name in rows.gappy else each, len(rows.weights))
+        parts.append(np.equal.outer(np.arange(1, len(rows.states[name])), each) if name in rows.states else each[None])
+    return np.ascontiguousarray(np.concatenate(parts, dtype=float).T)
+
+
 def frame(rows: Rows, names: Sequence[str], values: Values, whole: Collection[str], categories: Collection[str]) -> Any:
     """A discrete column that is not kept `whole` becomes indicators of all its states but the first. A blank is 0."""
     columns: list[tuple[str, Any]] = []

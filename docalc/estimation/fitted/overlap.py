@@ -1,32 +1,24 @@
-"""Positivity: the search for a region of the covariates in which a treatment does not occur.
+"""Positivity: whether a treatment occurs wherever an estimate needs it, and what to do if it does not."""
 
-Sparse tails are empty by chance in any sample, so a region counts only if the rows around it show that it is not.
-"""
-
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from copy import copy
-from functools import cache
 
 import numpy as np
 
 from docalc.errors import DocalcError, listing
-from docalc.estimation.fitted.rows import Index, Rows, Setting
+from docalc.estimation.fitted.regions import MISSED, RANKS, Regions
+from docalc.estimation.fitted.rows import Rows, Setting
 from docalc.estimation.options import EXTRAPOLATE, TRIM
-from docalc.numeric.counting import strata
 from docalc.numeric.table import Array, Mask
 
 FEWEST_TREATED = 5
-_MISSED = 10  # the treated rows that a region should have had, for their absence to count
-_BEYOND_DOUBT = 100  # the same, for it to count whatever the built-in model says
+_BEYOND_DOUBT = 100  # the treated rows that a region should have had, for it to count whatever the built-in model says
 _NO_CHANCE = 0.02  # as a share of the usual chance
 TOLERATED = 0.05  # the share of the rows that may have next to no chance
 _EXTRAPOLATED = 1 / 3  # the same for doses and mediators, where any smooth model reaches past the data
 # The share of the rows whose small group may lack a treatment, and how much less a guess errs for them than for others.
 _BY_CHANCE, _BETTER_GUESS = 1 / 6, 10
 _NEAR = 0.25  # the share of the rows that count as near a dose, for the diagnostics
-_SUBGROUPS = 40
-_RANKS = 4096
-_ABRUPT = 13  # treated rows beside an empty run, within half its width
 TRUST = 'overlap="extrapolate" (--overlap extrapolate) to trust the outcome model there'
 
 
@@ -47,7 +39,7 @@ class Overlap:
     def __init__(self, rows: Rows, remedy: str | None, baseline: Collection[str]) -> None:
         self._rows, self._remedy, self._baseline = rows, remedy, baseline
         self.notes: dict[str, None] = {}
-        self._ranks = cache(self._ranked)
+        self._regions = Regions(rows)
 
     def anew(self) -> "Overlap":
         """The same, with no notes yet."""
@@ -82,7 +74,7 @@ class Overlap:
         if not target.any():
             return False
         empty, largest = np.zeros(len(among), bool), (-1.0, among)
-        for region in self._empty_regions(weights, treated, names, _EXTRAPOLATED if summed else 0.25):
+        for region in self._regions.empty(weights, treated, names, _EXTRAPOLATED if summed else 0.25):
             empty |= region
             largest = max(largest, (float(target @ region), region), key=lambda pair: pair[0])
         # A wrong guess for these rows, of one standard deviation, would move an effect by under one standard error.
@@ -96,7 +88,7 @@ class Overlap:
         rate = weights @ treated / weights.sum()
 
         def barred(region: Mask) -> bool:
-            unexplained = weights @ region * rate >= _MISSED and weights @ (region & treated) < FEWEST_TREATED
+            unexplained = weights @ region * rate >= MISSED and weights @ (region & treated) < FEWEST_TREATED
             return bool(unexplained and target @ region / target.sum() > (_EXTRAPOLATED if summed else TOLERATED))
 
         region = among & (chance < _NO_CHANCE * rate)
@@ -116,7 +108,7 @@ class Overlap:
         assert rows.groups
         region, name = rows.group_totals(members) == 0, rows.groups.name
         finding = f"share their {name} with no row that has {rows.spell(setting)}"
-        large = rows.group_totals(np.ones(len(region))) * rows.mean(members) >= _MISSED
+        large = rows.group_totals(np.ones(len(region))) * rows.mean(members) >= MISSED
         share, by_rule = (rows.mean(target * each) / rows.mean(target) for each in (region, region & large))
         slight = 0 if self._remedy == TRIM else 2 / np.sqrt(rows.total)
         if share > min(_BY_CHANCE, _BETTER_GUESS * slight) or by_rule > min(TOLERATED, slight):
@@ -159,7 +151,7 @@ class Overlap:
         elif share >= 0.01:
             self.notes[f"For {share:.0%} of the rows, {treatment} is an extrapolation."] = None
         reach = np.quantile(abs(doses - dose), _NEAR, weights=rows.weights[among], method="inverted_cdf")
-        ranked = np.sort(residuals[:: -(-len(residuals) // _RANKS)])
+        ranked = np.sort(residuals[:: -(-len(residuals) // RANKS)])
         inside = np.searchsorted(ranked, needed + reach, "right") - np.searchsorted(ranked, needed - reach)
         return among & (abs(rows.columns[name] - dose) <= reach), np.where(among, inside / len(ranked), np.nan)
 
@@ -184,61 +176,6 @@ class Overlap:
         )
         error.region, error.finding = region, f"a region{f' where {where},' * bool(where)} whose rows {finding}"
         raise error
-
-    def _ranked(self, name: str) -> Index:
-        """Each row's place among the column's values, or among as many of them as are worth telling apart."""
-        column = np.nan_to_num(self._rows.columns[name])
-        if name in self._rows.states:
-            return column.astype(np.intp)
-        return np.searchsorted(np.unique(column[:: -(-len(column) // _RANKS)]), column)
-
-    def _empty_regions(self, everyone: Array, treated: Mask, names: Sequence[str], large: float) -> Iterator[Mask]:
-        """States and ranges with no treated row: first among all rows, then within each state of another covariate."""
-        among, total, ranks = everyone > 0, everyone.sum(), {name: self._ranks(name) for name in names}
-        discrete = [name for name in names if name in self._rows.states]
-        subgroups = [(name, state) for name in discrete for state in range(ranks[name].max() + 1)]
-        for inside in [among, *(among & (ranks[name] == state) for name, state in subgroups[:_SUBGROUPS])]:
-            chosen, hit = np.flatnonzero(inside), np.flatnonzero(inside & treated)
-            weights, hit_weights = everyone[chosen], everyone[hit]
-            for name in names if len(chosen) else ():
-                mass = np.bincount(ranks[name][chosen], weights).astype(float)
-                hits = np.bincount(ranks[name][hit], hit_weights, len(mass)).astype(float)
-                if hits.all():
-                    continue
-                if name in discrete:
-                    empty = (hits == 0) & (mass * hits.sum() / mass.sum() >= (3 if inside is among else _MISSED))
-                    if inside is among and mass @ (hits == 0) > large * total:  # many rare states, as in an identifier
-                        empty = hits == 0
-                else:
-                    empty = _empty_range(mass, hits, 0.005 * total, large * total)
-                if empty.any():
-                    yield inside & empty.take(ranks[name], mode="clip")
-        if len(discrete) == len(names):
-            cells, _ = strata([ranks[name] for name in names], [ranks[name].max() + 1 for name in names], len(treated))
-            empty = among & (np.bincount(cells, treated)[cells] == 0)
-            if empty.any() and everyone @ treated >= _MISSED * len(np.unique(cells[among])):
-                yield empty
-
-
-def _empty_range(mass: Array, hits: Array, small: float, large: float) -> Mask:
-    """Among sorted values, a run with no treated row that is large, or that ends too abruptly to be a thin tail."""
-    found, empty = np.flatnonzero(hits), np.zeros(len(hits), dtype=bool)
-    longest = np.add.reduceat(mass * (hits == 0), np.concatenate([[0], found])).max()
-    if longest < min(large, max(small, 2 * _ABRUPT)):  # the usual case: no run could pass either test
-        return empty
-    starts, ends = np.concatenate([[0], found + 1]), np.concatenate([found, [len(hits)]])
-    below, hits_below = (np.concatenate([[0], np.cumsum(each)]) for each in (mass, hits))
-    sizes = below[ends] - below[starts]
-    beside = np.maximum(
-        hits_below[starts] - np.interp(below[starts] - sizes / 2, below, hits_below),
-        np.interp(below[ends] + sizes / 2, below, hits_below) - hits_below[ends],
-    )
-    # There are two outer runs and many inner ones, so an inner one needs more evidence.
-    abrupt = beside >= np.where((starts == 0) | (ends == len(hits)), _ABRUPT, 25)
-    wide = (sizes >= large) & (sizes * hits.sum() / mass.sum() >= _MISSED)
-    suspects = sizes * (abrupt & (sizes >= small) | wide)
-    empty[starts[suspects.argmax()] : ends[suspects.argmax()]] = suspects.any()
-    return empty
 
 
 def _describe(rows: Rows, region: Mask, names: Sequence[str]) -> str:

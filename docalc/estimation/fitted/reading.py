@@ -97,7 +97,7 @@ def read(formula: Expr, studies: Sequence[Study], continuous: Collection[str], m
         states[name] = tuple(filter(None, listed) if declared else sorted(seen, key=natural_key))
         require_one_spelling(states[name], name)
     names = dict.fromkeys(name for part in parts for name in part.columns)
-    columns = {name: np.concatenate([_column(part, name, states) for part in parts]) for name in names}
+    columns = {name: _joined([_column(part, name, states) for part in parts]) for name in names}
     sizes = [len(part.weights) for part in parts]
     if len(parts) > 1:
         columns[SOURCE] = np.arange(len(parts), dtype=float).repeat(sizes)
@@ -116,6 +116,10 @@ def read(formula: Expr, studies: Sequence[Study], continuous: Collection[str], m
     numeric |= {term.outcome[0].variable for term in formula.terms() if isinstance(term, Expectation)}
     values = {name: t.values(name, states[name]) for t in tables for name in numeric & {*states} & {*t.columns}}
     return Sample(*arranged(rows, FOLDS), origins, values, sum(dropped), sum(notes, ()))
+
+
+def _joined(columns: Sequence[Array]) -> Array:
+    return np.concatenate(columns) if len(columns) > 1 else columns[0]
 
 
 def _codes(column: Array) -> Index:

@@ -115,7 +115,8 @@ class Rows:
 
     def may_be_categories(self, name: str) -> bool:
         """Whether a column has states, or whole numbers that are not declared to be a measure."""
-        return name in self.states or not (name in self.measured or np.nansum(self.columns[name] % 1))
+        column = self.columns[name]
+        return name in self.states or not (name in self.measured or (np.floor(column) < column).any())
 
     def spell(self, setting: Setting) -> str:
         """As in "X=yes, dose=2.5"."""
@@ -176,7 +177,9 @@ def arranged(rows: Rows, pieces: int) -> tuple[Rows, Index]:
     row, the place of its first piece.
     """
     names = sorted(rows.columns, key=lambda name: (name in rows.states, name))
-    keys = [np.nan_to_num(rows.columns[name], nan=np.inf) for name in names]
+    keys = [
+        np.nan_to_num(rows.columns[name], nan=np.inf) if name in rows.gappy else rows.columns[name] for name in names
+    ]
     if rows.sampled.any() or rows.clustered.any():
         keys += [rows.weights * rows.sampled, rows.clusters.astype(float)]
     order = np.argsort(keys[0])
@@ -194,4 +197,4 @@ def arranged(rows: Rows, pieces: int) -> tuple[Rows, Index]:
     places = np.empty(len(order), np.intp)
     places[order] = (np.cumsum(cuts) - cuts)[np.cumsum(changes) - 1]
     cut = replace(merged, weights=merged.weights / cuts, clusters=clusters)
-    return cut.take(np.arange(len(cuts)).repeat(cuts)), places
+    return cut.take(np.arange(len(cuts)).repeat(cuts)) if cuts.max() > 1 else cut, places

@@ -11,7 +11,7 @@ import numpy as np
 from docalc import limits
 from docalc.errors import DocalcError, listing, optional
 from docalc.estimation.fitted import frames
-from docalc.estimation.fitted.basis import Coding, Values, matrix
+from docalc.estimation.fitted.basis import Values
 from docalc.estimation.fitted.rows import Index, Rows
 from docalc.estimation.fitted.smooth import Predictor, is_event
 from docalc.numeric.table import Array
@@ -33,7 +33,7 @@ def is_classifier(model: Any) -> bool:
 def cross_fitted(
     model: Any,
     rows: Rows,
-    codings: Sequence[Coding],
+    names: Sequence[str],
     columns: Values,
     target: Array,
     weights: Array,
@@ -46,16 +46,17 @@ def cross_fitted(
         raise DocalcError(f"{kind} is a classifier, and this estimate needs the mean of a number. Pass a regressor.")
     if classifies and not hasattr(type(model), "predict_proba"):
         raise DocalcError(f"{kind} gives no probabilities. Pass a classifier that has predict_proba.")
-    names, model = [coding.name for coding in codings], optional("sklearn.base", "sklearn").clone(model)
+    model = optional("sklearn.base", "sklearn").clone(model)
     unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
     model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
     picked = _narrowed(model, set(rows.columns).difference(names))
-    parts = [(held, *_drawn(model, training, weights, seed)) for held, training in rows.training_sets(folds, weights)]
+    keyword, sets = _weight_keyword(model), rows.training_sets(folds, weights)
+    parts = [(held, *_drawn(model, keyword, training, weights, seed)) for held, training in sets]
     named = {each for each in picked if isinstance(each, str)}
     by_position = not all(isinstance(each, str) for each in picked)
     errors: dict[str, Exception] = {}
     # Nothing says whether an estimator reads text or needs an array, so it gets the first table that it accepts.
-    for table in _tables(rows, codings, named, by_position):
+    for table in _tables(rows, names, named, by_position, _reads_no_names(model)):
         try:
             features = table(columns)
             copies = [(held, _fitted(model, features, target, chosen, weighting)) for held, chosen, weighting in parts]
@@ -85,6 +86,16 @@ def _parts(model: Any) -> list[Any]:
     return [model, *(each for each in inner if hasattr(each, "get_params") and not isinstance(each, type))]
 
 
+def _reads_no_names(model: Any) -> bool:
+    """Whether a matrix gives the fit that a frame would. Checking a frame takes longer than a linear fit does."""
+    scalers = "MaxAbsScaler", "MinMaxScaler", "Pipeline", "RobustScaler", "StandardScaler"
+    return all(
+        kind.__module__.startswith("sklearn.linear_model.")
+        or (kind.__module__.startswith("sklearn.") and kind.__name__ in scalers)
+        for kind in map(type, _parts(model))
+    )
+
+
 def _narrowed(model: Any, absent: set[str]) -> list[Any]:
     """Make the model pass over the columns that only other regressions have. It returns the columns that it picks."""
     picked: list[Any] = []
@@ -107,10 +118,9 @@ def _narrowed(model: Any, absent: set[str]) -> list[Any]:
     return picked
 
 
-def _tables(rows: Rows, codings: Sequence[Coding], named: set[str], by_position: bool) -> Iterator[Table]:
+def _tables(rows: Rows, names: Sequence[str], named: set[str], by_position: bool, plain: bool) -> Iterator[Table]:
     """Any model would take numbered categories for amounts, so at first only those that it picks are kept whole."""
-    names = [coding.name for coding in codings]
-    if named or find_spec("pandas"):
+    if named or (not plain and find_spec("pandas")):
         discrete = {name for name in names if name in rows.states}
         text = {name for name in discrete if frames.spelled(rows.states[name]) is None}
         declared = discrete.intersection(rows.categorical)
@@ -119,14 +129,18 @@ def _tables(rows: Rows, codings: Sequence[Coding], named: set[str], by_position:
         for whole, categories in dict.fromkeys((frozenset(a), frozenset(a & b)) for a, b in layouts):
             yield partial(frames.frame, rows, names, whole=whole, categories=categories)
     if not named:
-        yield partial(matrix, codings, count=len(rows.weights))
+        yield partial(frames.matrix, rows, names)
 
 
-def _drawn(model: Any, training: Index, weights: Array, seed: int) -> tuple[Index, dict[str, Array]]:
+def _drawn(
+    model: Any, keyword: str | None, training: Index, weights: Array, seed: int
+) -> tuple[Index, dict[str, Array]]:
     """The rows that a copy is fitted to, and the keyword for their weights, unless they are repeated."""
     # Sorted rows would mislead a model that validates on slices of them.
     chosen = np.random.default_rng(seed).permutation(training)
-    counts, kind, keyword = weights[chosen], type(model).__name__, _weight_keyword(model)
+    counts, kind = weights[chosen], type(model).__name__
+    if (counts == 1).all():
+        return chosen, {}
     # The steps before a pipeline's last one see no weights, but they do see repeated rows.
     few = counts.mean() < 2 or (len(_parts(model)) > 1 and counts.sum() <= REPEATED_ROWS)
     if np.allclose(counts, counts.round(), rtol=0) and (few or not keyword):

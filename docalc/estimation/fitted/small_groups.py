@@ -13,7 +13,7 @@ import numpy as np
 from docalc.errors import DocalcError
 from docalc.estimation.fitted.basis import LINEAR_FEATURES, Coding
 from docalc.estimation.fitted.nodes import Argument, Linear, Monomial, Node, Regression, Total
-from docalc.estimation.fitted.rows import FEW_STATES, Groups, Rows
+from docalc.estimation.fitted.rows import FEW_STATES, Groups, Index, Rows
 from docalc.kernel.terms import Symbol
 from docalc.numeric.table import Array, Mask
 
@@ -33,7 +33,7 @@ def small_groups(
     # In standard errors, the bias from shrinking grows as the number of groups over the root of the rows.
     many = np.clip(np.sqrt(rows.total), _FEWEST, LINEAR_FEATURES - 1)
     names = sorted((name for name in counts if counts[name] >= many), key=lambda name: -counts[name])
-    alike = [name for name in names if _alike_within(rows, name, baseline, outcomes)]
+    alike = _alike_within(rows, names, baseline, outcomes)
     names = alike or [name for name in names[:1] if name in rows.states and adjusts and name in baseline]
     for name in names:
         if not adjusts or name not in baseline:
@@ -64,34 +64,60 @@ def _features(rows: Rows, name: str) -> dict[str, Array]:
     return {rows.spell({name: code}): np.where(np.isnan(column), np.nan, column == code) for code in codes}
 
 
-def _alike_within(rows: Rows, name: str, baseline: Collection[str], outcomes: Collection[str]) -> bool:
-    """Whether two rows with one value are alike in what follows the covariates, beyond a curve in that value.
+def _alike_within(rows: Rows, names: Sequence[str], baseline: Collection[str], outcomes: Collection[str]) -> list[str]:
+    """The columns in which two rows with one value are alike in what follows the covariates, beyond a curve in it.
 
     Under a measure, such as an income, they are not.
     """
-    column = rows.columns[name]
-    # The pieces of a count are alike in everything. Whole groups are kept, since the evidence lies in their pairs.
-    chosen = np.flatnonzero((np.diff(rows.origins, prepend=-1) != 0) & ~np.isnan(column))
-    chosen = chosen[np.argsort(column[chosen], kind="stable")[:_TESTED_ROWS]]
-    part = rows.take(chosen)
-    values, group, sizes = np.unique(part.columns[name], return_inverse=True, return_counts=True)
-    earlier, later = [np.ones(len(chosen))], list[Array]()
-    if name not in rows.states:
-        coding = Coding(part, name)
-        earlier += [*coding.linear(values)[:, group], *coding.curve(values)[:, group]]
-    for other in sorted(set(rows.columns) - {name}, key=lambda each: (each in outcomes, each)):
-        (earlier if other in baseline and other not in outcomes else later).extend(_features(part, other).values())
-    matrix = np.transpose([*earlier, *later])
-    matrix = np.nan_to_num(matrix - np.r_[0, np.nansum(matrix[:, 1:], 0) / (~np.isnan(matrix[:, 1:])).sum(0).clip(1)])
-    if len(chosen) <= matrix.shape[1]:
+    found, last = [], None
+    for name in names:
+        column = rows.columns[name]
+        # The pieces of a count are alike in everything. Whole groups are kept, since the evidence lies in their pairs.
+        chosen = np.flatnonzero((np.diff(rows.origins, prepend=-1) != 0) & ~np.isnan(column))
+        if len(chosen) > _TESTED_ROWS:
+            chosen = chosen[np.argsort(column[chosen], kind="stable")[:_TESTED_ROWS]]
+        if last is None or not np.array_equal(chosen, last):  # most columns have the same rows
+            last, part = chosen, rows.take(chosen)
+            earlier, later = [np.empty((0, len(chosen)))], [np.empty((0, len(chosen)))]
+            for other in sorted(rows.columns, key=lambda each: (each in outcomes, each)):
+                (earlier if other in baseline and other not in outcomes else later).extend(
+                    _features(part, other).values()
+                )
+            covariates, others = np.vstack(earlier), np.vstack(later)
+            linear = _residuals(covariates, others)
+        values, group = np.unique(part.columns[name], return_inverse=True)
+        # A curve costs another regression, and can only explain a likeness away.
+        if not _are_alike(linear, group):
+            continue
+        if name in rows.states or _are_alike(
+            _residuals(np.vstack([covariates, Coding(part, name).curve(values)[:, group]]), others), group
+        ):
+            found.append(name)
+    return found
+
+
+def _residuals(earlier: Array, later: Array) -> Array:
+    """Those of each later feature, given all before it and scaled to the length 1. Each feature is a row."""
+    features = np.vstack([earlier, later])
+    means = np.nansum(features, 1) / (~np.isnan(features)).sum(1).clip(1)
+    matrix = np.vstack([np.ones(features.shape[1]), np.nan_to_num(features - means[:, None])]).T
+    if len(matrix) <= matrix.shape[1]:
+        return later[:0]
+    matrix /= np.linalg.norm(matrix, axis=0).clip(1e-300)
+    gram, start = matrix.T @ matrix, 1 + len(earlier)
+    slopes = np.linalg.solve(gram[:start, :start] + 1e-10 * np.eye(start), gram[:start, start:])
+    units, lengths = np.linalg.qr(matrix[:, start:] - matrix[:, :start] @ slopes)
+    return np.asarray(units.T[abs(lengths.diagonal()) > 1e-6])
+
+
+def _are_alike(residuals: Array, group: Index) -> bool:
+    """Whether some residuals have a clear covariance within groups. One large group counts no more than a small one."""
+    if not len(residuals):
         return False
-    # Each later column's residuals, given all those before it. Then one large group counts no more than a small one.
-    units, lengths = np.linalg.qr(matrix)
-    kept = abs(lengths.diagonal()) > 1e-6 * np.linalg.norm(matrix, axis=0)
-    residuals = units[:, len(earlier) :][:, kept[len(earlier) :]] / np.sqrt(sizes)[group, None]
-    sums, squares = (np.add.reduceat(each, np.cumsum(sizes) - sizes) for each in (residuals, residuals**2))
-    covariances = sums.T @ sums - residuals.T @ residuals
-    variances = (squares.T @ squares - (residuals**2).T @ residuals**2) * (1 + np.eye(len(covariances)))
+    residuals = residuals / np.sqrt(np.bincount(group))[group]
+    sums, squares = (np.array([np.bincount(group, row) for row in each]) for each in (residuals, residuals**2))
+    covariances = sums @ sums.T - residuals @ residuals.T
+    variances = (squares @ squares.T - residuals**2 @ (residuals**2).T) * (1 + np.eye(len(covariances)))
     signed = np.where(np.eye(len(covariances)), covariances, abs(covariances))
     return bool((signed > _CLEAR * np.sqrt(variances.clip(0)) + 1e-9).any())
 

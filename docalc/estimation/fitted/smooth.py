@@ -1,20 +1,23 @@
 """The built-in model."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 from scipy.special import expit
 
-from docalc.estimation.fitted.basis import Basis, Values
+from docalc.estimation.fitted.basis import Basis, Values, identity
 from docalc.estimation.fitted.rows import Index
 from docalc.numeric.table import Array, Mask
 
 _PILOT_ROWS, _TRAINING_ROWS = 20_000, 100_000  # the most on which the penalties are tuned, and the model is fitted
 _UNDERSMOOTHING = 20
+_NEIGHBOURS = 8000
 _UPDATES = 10  # of the penalties, on a quadratic loss
 _NEWTON_STEPS, _NEWTON_UPDATES = 8, 2
 _SMALL_GAIN = 1  # in deviance: a step that gains less is within noise
+_NEAR = 0.01  # in deviance for each row
 _IDLE = 0.05  # the degrees of freedom under which a block that is fading is dropped
 
 Predictor = Callable[[Values], Array]
@@ -53,11 +56,12 @@ class Smooth:
         if self._logistic:
             self._newton(self._pilot, _NEWTON_UPDATES)
         if len(self.training) > len(self._pilot):
-            self._newton(self.training, 0)
+            # From the pilot's fit one step usually comes so near that the step for the folds does the rest.
+            self._newton(self.training, 0, _NEAR * self._total)
 
-    def _newton(self, chosen: Index, updates: int) -> None:
+    def _newton(self, chosen: Index, updates: int, enough: float = _SMALL_GAIN) -> None:
         for _ in range(_NEWTON_STEPS if self._logistic else 1):
-            if self._step(chosen, updates) < _SMALL_GAIN:
+            if self._step(chosen, updates) < enough:
                 break
 
     def _parts(self, chosen: Index) -> Iterator[tuple[Index, Array, Array]]:
@@ -157,9 +161,7 @@ class Smooth:
         order = self.training[np.argsort(folds[self.training], kind="stable")]
         grams, scores = np.zeros((count, size, size)), np.zeros((count, size))
         for rows, features, linear in self._parts(order):
-            ends = np.searchsorted(folds[rows], np.arange(count + 1))
-            for fold in np.flatnonzero(np.diff(ends)):
-                part = slice(ends[fold], ends[fold + 1])
+            for fold, part in _runs(folds[rows]):
                 gram, score = self._moments(rows[part], features[:, part], linear[part])
                 grams[fold] += gram
                 scores[fold] += score
@@ -169,12 +171,27 @@ class Smooth:
         steps = [_solve(gram - own, penalties, score - part, gram) for own, part in zip(grams, scores, strict=True)]
         betas = self._beta + steps
 
+        # Rows are sorted only among their neighbours, so that their columns stay in the cache.
+        by_fold = np.argsort((self._everyone[:most] // _NEIGHBOURS * count + folds[:most]), kind="stable")
+        treated = self.basis.treated[self._blocks]
+        shared: dict[Hashable, tuple[Values, Array]] = {}  # it holds the columns, so that their ids stay theirs
+
+        def summed(values: Values, kept: Mask) -> Array:
+            """The part of the linear predictor that some blocks make."""
+            found, slopes = np.zeros(len(by_fold)), betas[:, kept.repeat(self.basis.widths[self._blocks])]
+            for part, features in self.basis.chunks(values, by_fold, self._blocks[kept]) if slopes.size else ():
+                for fold, own in _runs(folds[by_fold[part]]):
+                    found[by_fold[part][own]] = slopes[fold] @ features[:, own]
+            return found
+
         def predict(values: Values) -> Array:
-            parts = self.basis.chunks(values, self._everyone[:most], self._blocks)
-            linear = np.concatenate(
-                [np.einsum("ij,ji->i", betas[folds[:most][part]], features) for part, features in parts]
-            )
-            return np.asarray(self._centre + self._spread * (expit(linear) if self._logistic else linear))
+            """The blocks that hold no treatment are the same in all the arms."""
+            covariates = values[self.basis.treatments :]
+            if (key := identity(covariates)) not in shared:
+                shared.clear()
+                shared[key] = covariates, summed(values, ~treated)
+            total = shared[key][1] + summed(values, treated)
+            return np.asarray(self._centre + self._spread * (expit(total) if self._logistic else total))
 
         return predict
 
@@ -226,6 +243,12 @@ class Smooth:
 
 def is_event(target: Array) -> bool:
     return bool(np.all((target == 0) | (target == 1)))
+
+
+def _runs(folds: Index) -> list[tuple[int, slice]]:
+    """The stretches of rows that share a fold."""
+    ends = [0, *(np.flatnonzero(np.diff(folds)) + 1).tolist(), len(folds)]
+    return [(int(folds[start]), slice(start, end)) for start, end in pairwise(ends)]
 
 
 def _thinned(rows: Index, most: int) -> Index:

@@ -18,7 +18,8 @@ from docalc.data.data import Data, Declared
 from docalc.data.dataset import Dataset
 from docalc.data.opening import open_data
 from docalc.errors import DocalcError, listing, match_name
-from docalc.estimation.fitted.basis import Basis, Coding, matrix
+from docalc.estimation.fitted.basis import Basis, Coding
+from docalc.estimation.fitted.frames import matrix
 from docalc.estimation.fitted.rows import Rows
 from docalc.estimation.graph_tests import verma
 from docalc.estimation.graph_tests.contexts import ContextIndependence, context_independences, rows_in
@@ -222,9 +223,8 @@ class _CorrelationTests:
     def _with_curves(self, names: Sequence[str], curved: Sequence[str]) -> Array:
         """The covariance of some columns, followed by curves and products of the `curved` ones."""
         rows = self._rows
-        codings, columns = {each: Coding(rows, each) for each in (*names, *curved)}, rows.columns
-        basis = Basis([codings[each] for each in curved], 0, rows.total / 5)
-        plain = matrix([codings[each] for each in names], [columns[each] for each in names], len(rows.weights))
+        basis, columns = Basis([Coding(rows, each) for each in curved], 0, rows.total / 5), rows.columns
+        plain = matrix(rows, names, [columns[each] for each in names])
         chunks = basis.chunks([columns[each] for each in curved], np.arange(len(plain)), np.arange(len(basis.widths)))
         return covariance_of(((part, np.hstack([plain[part], more.T])) for part, more in chunks), rows.weights)
 
