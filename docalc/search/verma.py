@@ -17,7 +17,7 @@ from docalc.kernel.graph import Admg
 from docalc.kernel.problem import Problem
 from docalc.kernel.projection import project
 from docalc.kernel.recursion import run
-from docalc.kernel.terms import Term, plain
+from docalc.kernel.terms import Sum, Term, plain
 from docalc.search.answer import Answer, Case
 from docalc.search.hedges import identify_sets
 from docalc.search.observational import derivation_of
@@ -46,8 +46,9 @@ def verma_constraints(graph: Graph) -> Iterator[tuple[Answer, tuple[Round, ...]]
             continue
         term = Term(*([*map(plain, admg.named(nodes))] for nodes in (v, family & ~c, c ^ v)))
         derivation = derivation_of(admg, term, run(solver.conditional(Effect(v, outside, kept ^ v), sets)))
-        # Simplifying uses independences alone, so what it removes is no new constraint.
-        if admg.mask(symbol.variable for symbol in derivation.formula.free) & idle:
+        # Simplifying uses independences alone. If it removes the idle variables or every sum, nothing new is left.
+        summed = any(isinstance(part, Sum) for part in derivation.formula.parts())
+        if summed and admg.mask(symbol.variable for symbol in derivation.formula.free) & idle:
             problem = Problem(term, graph)
             steps = [*((admg.ancestors(t, one), other) for one, other in pairwise(sets)), (kept, c)]
             rounds = tuple(Round(*map(admg.named, step)) for step in steps)

@@ -80,3 +80,20 @@ def test_continuous_data(effect, curve, rejected):
 )
 def test_a_district_that_falls_apart_once_a_member_is_summed_out(graph, effect, idle):
     assert [(each.effect, each.idle) for each in dc.constraints(graph)] == [(dc.parse(effect), idle)]
+
+
+def test_true_constraints_with_cells_that_determine_each_other_are_not_rejected():
+    rng, found = np.random.default_rng(0), []
+    for seed in range(60):
+        if any(dc.constraints(graph := random_graph(seed, 7, 0.4, 0.25))):
+            hidden, rows = {edge: rng.normal(size=1500) for edge in graph.bidirected}, {}
+            for name in graph.nodes:
+                causes = [rows[each] - 0.5 for each in graph.parents(name)]
+                causes += [0.6 * noise for edge, noise in hidden.items() if name in edge]
+                rows[name] = 1 * (rng.normal(size=1500) + sum(causes) > 0)
+            found += [each.p for each in dc.check_graph(graph, rows).tests if type(each.independence) is dc.Constraint]
+    assert len(found) > 10 and min(found) > 1e-5
+
+
+def test_an_independence_is_not_listed_as_a_quotient():
+    assert not [*dc.constraints("A -> B -> C -> D; A <-> D; E <-> {D F}")]

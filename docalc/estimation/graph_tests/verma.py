@@ -19,6 +19,7 @@ from docalc.numeric.table import Array
 CELLS = 2_000  # each costs one walk back through the formula
 COLUMNS = 100
 _FEW_ROWS = 4  # that are tried in each empty cell, to see how far they would move a value
+_ROWS_PER_DEGREE = 20  # of freedom; with fewer, the statistic is far from chi-square
 _DRAWS = 1_000
 
 
@@ -48,8 +49,9 @@ def on_counts(table: Dataset, constraint: Constraint) -> Independence:
     if not differences:
         return SILENT
     covariance = samples.covariance(np.vstack(slopes)) + block_diag(*allowances)
-    statistic, df = _wald(np.concatenate(differences), covariance)
-    return Independence(statistic, df, float(chdtrc(df, statistic))) if df else SILENT
+    statistic, df = _wald(np.concatenate(differences), covariance, table.total)
+    testable = 0 < df <= table.total / _ROWS_PER_DEGREE
+    return Independence(statistic, df, float(chdtrc(df, statistic))) if testable else SILENT
 
 
 def on_correlations(
@@ -68,7 +70,7 @@ def on_correlations(
     found = _coefficients(np.concatenate([matrix[None], drawn]), names, constraint)
     if not found.size:
         return SILENT
-    statistic, df = _wald(found[0], np.atleast_2d(np.cov(found[1:].T)))
+    statistic, df = _wald(found[0], np.atleast_2d(np.cov(found[1:].T)), rows)
     return Independence(statistic, df, float(fdtrc(df, min(rows - len(names), _DRAWS) - df, statistic / df)))
 
 
@@ -87,7 +89,16 @@ def _coefficients(covariances: Array, names: list[str], constraint: Constraint) 
     return np.asarray(np.linalg.solve(own[:, :, outcome], own[:, :, idle]).reshape(len(own), -1))
 
 
-def _wald(values: Array, covariance: Array) -> tuple[float, int]:
-    """The statistic, and its degrees of freedom."""
-    inverse, rank = pinvh(covariance, rtol=1e-10, return_rank=True)
-    return float(values @ inverse @ values), int(rank)
+def _wald(values: Array, covariance: Array, rows: float) -> tuple[float, int]:
+    """The statistic, and its degrees of freedom.
+
+    Where some values nearly determine the others, the delta method gives a variance that is smaller than its own
+    error. Such directions are left out.
+    """
+    errors = np.sqrt(np.diag(covariance).clip(0))
+    if not (varies := errors > 1e-7 * errors.max()).any():
+        return 0.0, 0
+    scores, errors = values[varies] / errors[varies], errors[varies]
+    correlations = covariance[np.ix_(varies, varies)] / np.outer(errors, errors)
+    inverse, rank = pinvh(correlations, atol=np.clip(10 / rows, 1e-9, 0.05), rtol=0, return_rank=True)
+    return float(scores @ inverse @ scores), int(rank)
