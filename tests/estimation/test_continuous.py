@@ -229,3 +229,12 @@ def test_blas_keeps_to_one_thread_while_models_are_fitted(monkeypatch):
         before = threads()
         dc.estimate(EFFECT, GRAPH, confounded(100), method="standardisation")
         assert seen <= {1} and threads() == before
+
+
+def test_an_effect_that_bends_with_the_condition_is_followed():
+    rng = np.random.default_rng(0)
+    age, treated = rng.uniform(0, 4, 4000), rng.integers(2, size=4000)
+    rows = {"C": age, "X": treated, "Y": age + treated * np.sin(2 * age) + rng.normal(size=4000)}
+    for value in 0.8, 2.4:
+        found = dc.estimate(f"E[Y | do(X=1), C={value}] - E[Y | do(X=0), C={value}]", "{C X} -> Y", rows)
+        assert found.interval[0] < np.sin(2 * value) < found.interval[1] < found.interval[0] + 0.5

@@ -149,6 +149,12 @@ class Basis:
         mixed = self._pairs("tame", others)
         optional = [
             self._pairs("tame", own),
+            # An effect may bend with a dose, or with a condition that is held at one value.
+            *[
+                _times(self._each("linear", [other for other in own if other != place]), self._each(kind, [place]))
+                for place in doses
+                for kind in ("square", "curve")
+            ],
             _times(first, second),
             *[self._each("curve", [place]) for place in curved],
             mixed,
