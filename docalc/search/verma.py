@@ -6,6 +6,7 @@ formula for it may name further variables, and then its value cannot depend on t
 
 from collections.abc import Iterator
 from itertools import pairwise
+from math import inf
 from typing import NamedTuple
 
 from docalc import limits
@@ -33,8 +34,11 @@ class Round(NamedTuple):
     district: tuple[str, ...]
 
 
-def verma_constraints(graph: Graph) -> Iterator[tuple[Answer, tuple[Round, ...]]]:
-    """For each constraint, an effect with a formula that has idle symbols, and the rounds that lead to it."""
+def verma_constraints(graph: Graph, largest: float = inf) -> Iterator[tuple[Answer, tuple[Round, ...]]]:
+    """For each constraint, an effect with a formula that has idle symbols, and the rounds that lead to it.
+
+    Those that start from more than the `largest` number of variables are passed over.
+    """
     admg = project(graph.admg, graph.mask(graph.observed))
     solver, settled = TianId(admg), dict[Nodes, Nodes]()  # for each C, the variables that need no further constraint
     for v, t, kept, c in _margins(admg):
@@ -43,6 +47,8 @@ def verma_constraints(graph: Graph) -> Iterator[tuple[Answer, tuple[Round, ...]]
             continue
         settled[c] |= idle
         if len(sets := [*identify_sets(admg, t, admg.nodes)]) < 2:  # the margins of P(V) have only independences
+            continue
+        if (sets[1] | admg.parents_of(sets[1])).bit_count() > largest:
             continue
         term = Term(*([*map(plain, admg.named(nodes))] for nodes in (v, family & ~c, c ^ v)))
         derivation = derivation_of(admg, term, run(solver.conditional(Effect(v, outside, kept ^ v), sets)))

@@ -9,7 +9,7 @@ from typing import Unpack
 import numpy as np
 
 from docalc import limits, progress
-from docalc.checking.constraints import Constraint, constraints
+from docalc.checking.constraints import Constraint
 from docalc.criteria.independences import Independence, assumes_linear, implied_independences
 from docalc.criteria.tetrads import linear_graph, tetrads
 from docalc.data.correlations import Correlations
@@ -30,10 +30,13 @@ from docalc.graph.graph import Graph, GraphLike, Names, as_graph
 from docalc.numeric import independence
 from docalc.numeric.independence import covariance_of, deviance, pearson
 from docalc.numeric.table import Array
+from docalc.proof.proof import Proof
+from docalc.search.verma import verma_constraints
 
 TESTS = "chi-square", "G", "partial correlation"
 CORRECTIONS = "holm", "bonferroni", "fdr", "none"
 STATEMENTS, CONSTRAINTS = 100_000, 100
+CONSTRAINT_VARIABLES = 12  # with more, a proof takes long and the data can seldom tell
 
 Outcome = tuple[str, independence.Independence]
 
@@ -148,9 +151,11 @@ def _constraints(graph: Graph) -> tuple[list[Constraint], tuple[str, ...]]:
     found: list[Constraint] = []
     if graph.selected or not (graph.latent or graph.bidirected):
         return found, ()
+    small, observed = verma_constraints(graph, CONSTRAINT_VARIABLES), graph.project()
+    widest = max(len({*district, *observed.parents(district)}) for district in observed.districts())
     with suppress(DocalcError):
-        found.extend(islice(constraints(graph), CONSTRAINTS + 1))
-        if len(found) <= CONSTRAINTS:
+        found.extend(Constraint(Proof.of(answer), rounds) for answer, rounds in islice(small, CONSTRAINTS + 1))
+        if len(found) <= CONSTRAINTS and widest <= CONSTRAINT_VARIABLES:
             return found, ()
     return found, (f"The graph may have more Verma constraints than the {len(found)} that were tested.",)
 
