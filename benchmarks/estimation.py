@@ -15,6 +15,7 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import process_time
 
 import duckdb
 import numpy as np
@@ -165,7 +166,7 @@ def against_doubleml():
             "their boosting": partial(by_doubleml, frame, **boosting),
             "their linear": partial(by_doubleml, frame, **linear),
         }
-        times = race(ways, seconds=2)
+        times = race(ways, seconds=2, clock=process_time)
         for title, ours, theirs in [
             ("The default estimate, against DoubleML with boosting", "default", "their boosting"),
             ("Both with boosting and 5 folds", "boosting", "their boosting"),
@@ -230,7 +231,7 @@ LARGE = {
 def large():
     print("\n### Large estimates by fitted models\n\n| Input | Time | Peak memory, with the data |\n|---|---|---|")
     for name in LARGE:
-        seconds, peak = alone(f"from estimation import *; print(race({{0: LARGE[{name!r}]()}})[0])")
+        seconds, peak = alone(f"from estimation import *; print(race({{0: LARGE[{name!r}]()}}, clock=process_time)[0])")
         print(f"| {name} | {duration(float(seconds))} | {peak:,.0f} MB |", flush=True)
 
 

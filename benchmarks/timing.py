@@ -5,15 +5,15 @@ import statistics
 import time
 
 
-def race(contestants, seconds=0.5, most=200):
+def race(contestants, seconds=0.5, most=200, clock=time.perf_counter):
     """The median time of each named function. They take turns, so that the machine's load falls on all alike."""
     times = {name: [] for name in contestants}
     for _ in range(most):
         waiting = [name for name, taken in times.items() if sum(taken) < seconds]
         for name in waiting:
-            start = time.perf_counter()
+            start = clock()
             contestants[name]()
-            times[name].append(time.perf_counter() - start)
+            times[name].append(clock() - start)
     return {name: statistics.median(taken) for name, taken in times.items()}
 
 

@@ -238,3 +238,15 @@ def test_an_effect_that_bends_with_the_condition_is_followed():
     for value in 0.8, 2.4:
         found = dc.estimate(f"E[Y | do(X=1), C={value}] - E[Y | do(X=0), C={value}]", "{C X} -> Y", rows)
         assert found.interval[0] < np.sin(2 * value) < found.interval[1] < found.interval[0] + 0.5
+
+
+def test_a_model_that_is_tuned_on_a_pilot_is_still_that_of_all_the_rows(monkeypatch):
+    """With a copy of a column, which single precision must bear, and a state that is too rare for the pilot."""
+    rng = np.random.default_rng(0)
+    z, w = rng.normal(size=6000), rng.choice(4, 6000, p=[0.5, 0.3, 0.196, 0.004])
+    x = rng.binomial(1, 1 / (1 + np.exp(-z)))
+    rows = {"Z": z, "V": z, "W": w, "X": x, "Y": x + np.sin(2 * z) + w + rng.normal(size=6000)}
+    asked = "E[Y | do(X=1)] - E[Y | do(X=0)]", "{Z V W} -> {X Y}; X -> Y", rows
+    whole = dc.estimate(*asked)
+    monkeypatch.setattr("docalc.estimation.fitted.smooth._PILOT_ROWS", 600)
+    assert dc.estimate(*asked).value == pytest.approx(whole.value, abs=whole.standard_error / 2)

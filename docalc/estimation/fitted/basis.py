@@ -22,7 +22,7 @@ _GRID = ndtri(np.arange(1, BINS) / BINS)
 _STEPS = 30
 _CELLS = 64
 _WAVES = 40
-_CHUNK_CELLS = 500_000  # few enough to stay in the cache
+_CHUNK_ROWS, _CHUNK_CELLS = 10_000, 4_000_000  # the most, so that a feature and a chunk each stay in a cache
 _TYPICAL_ROWS = 50_000
 
 Values = Sequence[Array | float]  # for each column of a model, a value for every row or one for all
@@ -55,7 +55,7 @@ class Coding:
             for shares in (_KNOTS, np.linspace(0.02, 0.98, _STEPS), _SHARES)
         )
         middle = [np.r_[0, below][np.searchsorted(values, points, side)] for side in ("left", "right")]
-        self._gaps = 1.2 * np.gradient(self.knots)[:, None] if len(self.knots) > 1 else np.ones((1, 1))
+        self._steepness = 1 / (1.2 * np.gradient(self.knots))[:, None] if len(self.knots) > 1 else np.ones((1, 1))
         self._scores = points, ndtri(np.mean(middle, 0))
         self._slopes = np.r_[np.diff(self._scores[1]) / np.diff(points), 0]
 
@@ -76,7 +76,7 @@ class Coding:
 
     def tame(self, values: Array) -> Array:
         """For products, which then grow only linearly far out: an outlier has no more leverage than in a line."""
-        return self.linear(values).clip(-4, 4)
+        return self.linear(values) if self.states else self.linear(values).clip(-4, 4)
 
     def square(self, values: Array) -> Array:
         return self.linear(values) * self.tame(values)
@@ -91,7 +91,7 @@ class Coding:
         return np.asarray(scores[below] + self._slopes[below] * (np.maximum(values, points[0]) - points[below]))[None]
 
     def curve(self, values: Array) -> Array:
-        return _tanh((values - self.knots[:, None]) / self._gaps)
+        return _tanh((values - self.knots[:, None]) * self._steepness)
 
     def bends(self, values: Array) -> Array:
         """A curve that is coarse enough to be multiplied by another."""
@@ -127,7 +127,7 @@ class Basis:
     """
 
     def __init__(self, codings: Sequence[Coding], treatments: int, room: float, further: Further = ()) -> None:
-        self.codings, self.treatments, self._room = codings, treatments, room
+        self.codings, self.treatments, self._room, self.further = codings, treatments, room, further
         numbered = [places[0] for places in further if len(places) == 1]
         way_out = "Merge the states of a column, or name it in continuous= (--continuous)."
         widths = [coding.states or 1 for coding in codings] + [len(codings[place].codes) for place in numbered]
@@ -210,7 +210,7 @@ class Basis:
 
     def chunks(self, values: Values, chosen: Index, blocks: Index) -> Iterator[tuple[slice, Array]]:
         """Some blocks of features of the chosen rows, a part at a time. A blank is taken as 0."""
-        step = max(_CHUNK_CELLS // int(self.widths[blocks].sum()), 2000)
+        step = min(_CHUNK_CELLS // int(self.widths[blocks].sum()), _CHUNK_ROWS)
         for start in range(0, len(chosen), step):
             yield slice(start, start + step), self._features(values, chosen[start : start + step], blocks)
 
@@ -242,7 +242,8 @@ def _products(left: Array, right: Array) -> Array:
 
 def _tanh(values: Array) -> Array:
     """Single precision is several times as fast, and a feature needs no more."""
-    return np.asarray(np.tanh(values.clip(-20, 20), dtype=np.float32))
+    with np.errstate(over="ignore"):  # a number that is too large becomes infinite, and then 1
+        return np.asarray(np.tanh(values, dtype=np.float32))
 
 
 def _waves(columns: Array) -> Array:

@@ -36,7 +36,12 @@ class Regions:
             return column.astype(np.intp)
         if len(column) <= RANKS:
             return np.unique(column, return_inverse=True)[1]
-        return np.searchsorted(np.unique(column[:: -(-len(column) // RANKS)]), column)
+        # Searching for sorted values is several times as fast, and so is sorting a part that fits in the cache.
+        marks, ranks = np.unique(column[:: -(-len(column) // RANKS)]), np.empty(len(column), np.intp)
+        for start in range(0, len(column), _CHUNK):
+            order = start + np.argsort(column[start : start + _CHUNK])
+            ranks[order] = np.searchsorted(marks, column[order])
+        return ranks
 
     def empty(self, everyone: Array, treated: Mask, names: Sequence[str], large: float) -> Iterator[Mask]:
         """States and ranges with no treated row: first among all rows, then within each state of another covariate."""

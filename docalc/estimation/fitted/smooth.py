@@ -17,6 +17,7 @@ _NEIGHBOURS = 8000
 _UPDATES = 10  # of the penalties, on a quadratic loss
 _NEWTON_STEPS, _NEWTON_UPDATES = 8, 2
 _SMALL_GAIN = 1  # in deviance: a step that gains less is within noise
+_DAMPING = 1e-4  # of a step, which outweighs the rounding of single precision
 _NEAR = 0.01  # in deviance for each row
 _IDLE = 0.05  # the degrees of freedom under which a block that is fading is dropped
 
@@ -55,7 +56,8 @@ class Smooth:
         self._step(self._pilot, _UPDATES)
         if self._logistic:
             self._newton(self._pilot, _NEWTON_UPDATES)
-        if len(self.training) > len(self._pilot):
+        # A linear model's step for the folds is exact from any start, so only its residuals would need this one.
+        if len(self.training) > len(self._pilot) and (self._logistic or not basis.further):
             # From the pilot's fit one step usually comes so near that the step for the folds does the rest.
             self._newton(self.training, 0, _NEAR * self._total)
 
@@ -69,10 +71,10 @@ class Smooth:
         for part, features in self.basis.chunks(self._columns, chosen, self._blocks):
             yield chosen[part], features, self._beta @ features
 
-    def _moments(self, rows: Index, features: Array, linear: Array) -> tuple[Array, Array]:
-        """The loss's second derivative, and minus its first."""
+    def _moments(self, rows: Index, features: Array, linear: Array, rough: bool = False) -> tuple[Array, Array]:
+        """The loss's second derivative, and minus its first. A `rough` one has single precision, for half the time."""
         mean, slope = self._link(linear)
-        rooted = features * np.sqrt(self._weights[rows] * slope)
+        rooted = np.multiply(features, np.sqrt(self._weights[rows] * slope), dtype=np.float32 if rough else float)
         return rooted @ rooted.T, features @ (self._weights[rows] * (self._scaled[rows] - mean))
 
     def _step(self, chosen: Index, updates: int) -> float:
@@ -84,8 +86,11 @@ class Smooth:
             score = sum(features @ (self._weights[rows] * self._scaled[rows]) for rows, features, _ in parts)
         else:
             gram, score = np.zeros((size, size)), np.zeros(size)
-            for each in (self._moments(*part) for part in parts):
-                gram, score = gram + each[0], score + each[1]
+            rough = len(chosen) > len(self._pilot)
+            for each in (self._moments(*part, rough) for part in parts):
+                gram += each[0]
+                score += each[1]
+            gram.flat[:: size + 1] *= 1 + _DAMPING * rough
         if shared:
             self._grams[self.basis] = gram
         right, kept = score + gram @ self._beta, np.arange(size)
