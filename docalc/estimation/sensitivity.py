@@ -154,7 +154,8 @@ class Sensitivity(Check):
             axes.plot(*np.minimum(points, ends).T, "C0o", label="Measured covariates", clip_on=False)
         for at in np.argsort(-(points / ends).sum(axis=1))[:_LABELLED]:
             name, place = self.benchmarks[at].covariate, np.minimum(points[at], ends)
-            axes.annotate(name, place, xytext=(5, 4), textcoords="offset points", parse_math=False)
+            lift = -12 if place[1] > 0.95 * ends[1] else 4  # the legend lies above
+            axes.annotate(name, place, xytext=(5, lift), textcoords="offset points", parse_math=False)
         axes.set(xlabel="Share of the treatment explained", ylabel="Share of the outcome explained")
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, fontsize="small")
         return axes
