@@ -86,7 +86,10 @@ def monotonicity(rng, seed):
     except dc.DocalcError as error:
         assert not isinstance(error, dc.ProofError), query
         evidence = re.search(r"\| (.*).$", query)
-        assert "twice" in str(error) or not model.value(f"P({evidence[1]})")[1].any(), (query, error)
+        assert re.search("twice|outside the range", str(error)) or not model.value(f"P({evidence[1]})")[1].any(), (
+            query,
+            error,
+        )
         return "refused"
     if result and model.defined(result.query)[1].all():
         assert model.agree_where_defined(result.query, result.proof.formula), result

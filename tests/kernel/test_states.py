@@ -97,7 +97,7 @@ def test_no_step_rewrites_the_inside_of_an_indicator(same):
         ("P(Y>=0 | do(X))", 'Y [states="0,1"]', "undecided"),
         ("P(Y>5 | do(X=1)) - P(Y>5 | do(X=0))", 'Y [states="0,1"]', "undecided"),
         ("P(Y_{X=1}=1 | 1<=X<=1)", "", "undecided"),
-        ("P(Y_{X=1}=1 | X>0)", 'X [states="-1,0,1"]', "undecided"),
+        ("P(Y_{X=1}=1 | X>0)", 'X [states="-1,0,1"]', "identified"),
     ],
 )
 def test_a_certificate_covers_only_ranges_that_act_as_a_symbol(query, states, status):
