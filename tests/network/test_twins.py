@@ -50,7 +50,7 @@ def with_units(network, seed):
 
 def test_a_query_is_answered_exactly_if_all_models_with_the_tables_agree():
     seen = Counter()
-    for seed in range(80):
+    for seed in range(150):
         network = random_network(seed)
         query = dc.parse(random_counterfactual(seed, network.graph))
         models = [with_units(network, each) for each in range(4)]
