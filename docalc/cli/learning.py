@@ -9,7 +9,7 @@ import click
 import docalc as dc
 from docalc.cli import options
 from docalc.cli.answers import show_plain
-from docalc.graph.dagitty import ALL_EDGES
+from docalc.graph.description import ALL_EDGES
 
 _METHODS = click.Choice(["hill-climb", "pc", "ges", "exact", "fci"], case_sensitive=False)
 _SCORES = click.Choice(["bic", "bdeu", "k2"], case_sensitive=False)

@@ -3,19 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property, partial
-from graphlib import CycleError, TopologicalSorter
-from itertools import chain
-from math import isfinite
 from types import MappingProxyType
 from typing import Any, NoReturn, Self
 
-from docalc import limits
-from docalc.errors import DocalcError, listing, match_name, visible
-from docalc.graph import contexts, dagitty, lags
+from docalc.errors import DocalcError, listing, match_name
+from docalc.graph import checks, contexts, dagitty, lags
+from docalc.graph.description import ALL_EDGES, CIRCLES, EDGES, MARKS, Attributes, Description
 from docalc.kernel.bits import Nodes, members
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import Admg, Edge, Edges, MixedGraph, as_bitsets, numbered
-from docalc.kernel.labels import meaning
 from docalc.kernel.projection import project
 from docalc.kernel.separation import separated
 from docalc.syntax.times import names_in_range
@@ -76,27 +72,31 @@ class Diagram(MixedGraph):
             raise DocalcError('Graph takes text such as "X -> Y", or directed=[("X", "Y")]. Graph.read opens a file.')
         if not isinstance(positions, Mapping | None):
             raise DocalcError('Positions map names to pairs of numbers, as in {"X": (0, 1)}.')
-        written = (self._parse(text) if text else dagitty.Description()).keywords()
-        pairs = zip(dagitty.EDGES.items(), (directed, bidirected, undirected), strict=True)
-        edges = {symbol: _pairs(given) + written[word] for (symbol, word), given in pairs}
+        written = (self._parse(text) if text else Description()).keywords()
+        pairs = zip(EDGES.items(), (directed, bidirected, undirected), strict=True)
+        edges = {symbol: checks.checked_pairs(given) + written[word] for (symbol, word), given in pairs}
         circles = partially_directed, nondirected, partially_undirected
-        for (symbol, word), given in zip(dagitty.CIRCLES.items(), circles, strict=True):
+        for (symbol, word), given in zip(CIRCLES.items(), circles, strict=True):
             if not isinstance(given, tuple) or given or word in written:  # arrays have no truth value
-                edges[symbol] = _pairs(given) + written.get(word, [])
-        kind = _kind(kind, written["kind"], edges)
-        marked = zip(dagitty.MARKS, (latent, exposure, outcome, adjusted, selected, static), strict=True)
+                edges[symbol] = checks.checked_pairs(given) + written.get(word, [])
+        kind = checks.checked_kind(kind, written["kind"], edges)
+        marked = zip(MARKS, (latent, exposure, outcome, adjusted, selected, static), strict=True)
         marks = {mark: (*as_names(names), *written[mark]) for mark, names in marked}
         declared, places = (*as_names(nodes), *written["nodes"]), {**written["positions"], **(positions or {})}
         is_pattern = is_pattern or written["is_pattern"]
         if later := lags.as_lagged(lagged) + lags.as_lagged(written["lagged"]) if lagged or written["lagged"] else []:
             declared += tuple(end for each in later for end in (each.tail, each.head))
-        names, cycle = _names(declared, edges), list[str]()
+        names, cycle = checks.checked_names(declared, edges), list[str]()
         try:
-            admg = numbered(names, edges["->"], edges["<->"]) if kind == "dag" else _ancestral(names, edges)
+            admg = (
+                numbered(names, edges["->"], edges["<->"])
+                if kind == "dag"
+                else checks.ancestral_numbering(names, edges)
+            )
         except Rejected:
-            cycle = _cycle(edges["->"])
+            cycle = checks.find_cycle(edges["->"])
             if is_pattern or edges["--"]:
-                raise _cyclic(cycle) from None
+                raise checks.cycle_error(cycle) from None
             admg = as_bitsets({name: i for i, name in enumerate(sorted(names))}, edges["->"], edges["<->"])
         vars(self).update(
             {mark: frozenset([match_name(name, admg.number) for name in names]) for mark, names in marks.items()},
@@ -104,7 +104,7 @@ class Diagram(MixedGraph):
             cycle=tuple(cycle),
             states=MappingProxyType(
                 {
-                    match_name(name, admg.number): _states(name, listed)
+                    match_name(name, admg.number): checks.checked_states(name, listed)
                     for name, listed in {**written["states"], **(states or {})}.items()
                 }
             ),
@@ -113,7 +113,7 @@ class Diagram(MixedGraph):
             is_pattern=kind == "dag" and bool(edges["--"] or (is_pattern and not edges["<->"] and not marks["latent"])),
             undirected=tuple(sorted({(min(edge), max(edge)) for edge in edges["--"]})),
             positions=MappingProxyType(
-                {match_name(name, admg.number): _position(name, place) for name, place in places.items()}
+                {match_name(name, admg.number): checks.checked_position(name, place) for name, place in places.items()}
             ),
         )
         if labels := [*written["absent"].items(), *(absent or {}).items()]:
@@ -129,7 +129,7 @@ class Diagram(MixedGraph):
                     f"A {kind.upper()} has only observed nodes, and no contexts or lags. Those need a causal diagram."
                 )
             vars(self)["kind"] = kind
-            for symbol, word in dagitty.CIRCLES.items():
+            for symbol, word in CIRCLES.items():
                 ordered = {(b, a) if symbol == "@-@" and b < a else (a, b) for a, b in edges.get(symbol, ())}
                 vars(self)[word] = tuple(sorted(ordered))
 
@@ -190,7 +190,7 @@ class Diagram(MixedGraph):
         if self.lagged:
             raise lags.not_unrolled(self.lagged[0])
         if self.cycle:
-            raise _cyclic(self.cycle)
+            raise checks.cycle_error(self.cycle)
         return self
 
     def unroll(self, times: int) -> Self:
@@ -204,7 +204,7 @@ class Diagram(MixedGraph):
         """
         if self.is_pattern or self.kind != "dag":
             raise DocalcError("A class of graphs cannot be unrolled. Give one causal diagram, with -> and <-> alone.")
-        return type(self)(**lags.unrolled(self._parts(), dagitty.MARKS, times))
+        return type(self)(**lags.unrolled(self._parts(), MARKS, times))
 
     def name(self, typed: str) -> str:
         """The node that a user means, matching letter case where only one fits.
@@ -351,7 +351,7 @@ class Diagram(MixedGraph):
             bidirected=[(a, b) for a, ends in zip(small.names, small.siblings, strict=True) for b in small.named(ends)],
             positions={name: place for name, place in self.positions.items() if name in small.number},
             states={name: listed for name, listed in self.states.items() if name in small.number},
-            **{mark: getattr(self, mark).intersection(small.names) for mark in dagitty.MARKS},
+            **{mark: getattr(self, mark).intersection(small.names) for mark in MARKS},
         )
 
     def mutilate(self, incoming: Names = (), outgoing: Names = ()) -> Self:
@@ -380,14 +380,14 @@ class Diagram(MixedGraph):
         ('Y',)
         """
         if self.absent and "directed" in parts and "absent" not in parts:
-            directed = _pairs(parts["directed"])
+            directed = checks.checked_pairs(parts["directed"])
             earlier = [(each.tail, each.head) for each in self.lagged if each.edge == "->"]
             labels = {edge: self.absent[edge] for edge in directed if edge in self.absent}
             parts |= {"directed": directed, "absent": contexts.surviving(labels, directed + earlier)}
         return type(self)(**self._parts() | parts)
 
     def _parts(self) -> dict[str, Any]:
-        keywords = ("nodes", "kind", "lagged", *dagitty.ALL_EDGES.values(), *dagitty.MARKS)
+        keywords = ("nodes", "kind", "lagged", *ALL_EDGES.values(), *MARKS)
         return {keyword: getattr(self, keyword) for keyword in keywords} | {
             "positions": dict(self.positions),
             "states": dict(self.states),
@@ -422,20 +422,20 @@ class Diagram(MixedGraph):
         return f"Graph({text if self.kind == 'dag' else f'{self.kind} {{ {text} }}'!r})"
 
 
-def describe(graph: Diagram) -> dagitty.Description:
+def describe(graph: Diagram) -> Description:
     """The graph with its marks and positions as attributes of the nodes, which is how files hold them."""
-    nodes: dict[str, dagitty.Attributes] = {name: {} for name in graph.nodes}
-    for mark in dagitty.MARKS:
+    nodes: dict[str, Attributes] = {name: {} for name in graph.nodes}
+    for mark in MARKS:
         for name in getattr(graph, mark):
             nodes[name][mark] = None
     for name, place in graph.positions.items():
         nodes[name]["pos"] = ",".join(f"{Decimal(repr(number)):f}" for number in place)  # dagitty reads no exponents
     for name, states in graph.states.items():
         nodes[name]["states"] = ",".join(states)
-    edges = {symbol: list(getattr(graph, kind)) for symbol, kind in dagitty.ALL_EDGES.items()}
+    edges = {symbol: list(getattr(graph, kind)) for symbol, kind in ALL_EDGES.items()}
     absent = [(edge, contexts.label_text(label)) for edge, label in graph.absent.items()]
     lagged = [(*each[:4], contexts.label_text(each.absent)) for each in graph.lagged]
-    return dagitty.Description(nodes, edges, graph.is_pattern, absent=absent, lagged=lagged, kind=graph.kind)
+    return Description(nodes, edges, graph.is_pattern, absent=absent, lagged=lagged, kind=graph.kind)
 
 
 def as_names(names: Names) -> tuple[str, ...]:
@@ -444,113 +444,3 @@ def as_names(names: Names) -> tuple[str, ...]:
         return (names,) if isinstance(names, str) else tuple(names)
     except TypeError:
         raise DocalcError(f"Expected a name or a list of names, not {names!r}.") from None
-
-
-def _kind(given: str, written: str, edges: Mapping[str, list[Edge]]) -> str:
-    """With no word on the kind, a circle makes a PAG."""
-    if not given and len(edges) == len(dagitty.EDGES):
-        return written or "dag"
-    circled = next((f"{a} {edge} {b}" for edge in dagitty.CIRCLES for a, b in edges.get(edge, ())), "")
-    kind = given or written or ("pag" if circled else "dag")
-    kind = kind if kind in dagitty.KINDS else match_name(kind, dagitty.KINDS, "kind", "docalc")
-    if written not in ("", kind):
-        raise DocalcError(f"The text is a {written.upper()}, and kind says {kind!r}. Leave out one of the two.")
-    if circled and kind != "pag":
-        raise DocalcError(f"{circled} has a circle, as only the edges of a PAG do. Begin the graph with pag {{.")
-    return kind
-
-
-def _ancestral(names: set[str], edges: Mapping[str, list[Edge]]) -> Admg:
-    """A numbering in which -> and @-> point forward, if there is one: tests on data can leave a PAG with a cycle."""
-    seen: dict[frozenset[str], str] = {}
-    for symbol, pairs in edges.items():
-        for pair in pairs:
-            edge = f" {symbol} ".join(sorted(pair) if symbol in ("<->", "--", "@-@") else pair)
-            if (twin := seen.setdefault(frozenset(pair), edge)) != edge:
-                raise DocalcError(f"A MAG or a PAG joins two nodes by one edge at most. Keep {twin} or {edge}.")
-    try:
-        number = numbered(names, edges["->"] + edges.get("@->", []), ()).number
-    except Rejected:
-        number = {name: i for i, name in enumerate(sorted(names))}
-    return as_bitsets(number, edges["->"], edges["<->"])
-
-
-def _cyclic(cycle: Sequence[str]) -> DocalcError:
-    return DocalcError(
-        f"The graph has a cycle: {' -> '.join(cycle)}. Remove an edge, or give each time its own variable:"
-        f" write {cycle[-2]} -> {cycle[-1]} [lag=1], and unroll the graph."
-        + ' Feedback in a linear model is allowed with assume="linear" (--assume linear).'
-        * (len(cycle) > 2)
-    )
-
-
-def _cycle(edges: Iterable[Edge]) -> list[str]:
-    sorter = TopologicalSorter[str]()
-    for tail, head in sorted(edges):
-        sorter.add(head, tail)
-    try:
-        sorter.prepare()
-    except CycleError as error:
-        cycle: list[str] = error.args[1][1:]
-        start = cycle.index(min(cycle))
-        return cycle[start:] + cycle[: start + 1]
-    return []
-
-
-def _states(name: str, listed: str | Iterable[object]) -> tuple[str, ...]:
-    """Labels, or the text of a file's attribute, which has commas between them."""
-    try:
-        states = tuple(str(label).strip() for label in (listed.split(",") if isinstance(listed, str) else listed))
-    except TypeError:
-        states = ()
-    if len(set(map(meaning, states))) < max(len(states), 2) or not all(label and "," not in label for label in states):
-        raise DocalcError(
-            f'The states of {name} are {listed!r}. List two or more, as in states="0,1". They must hold no comma, and'
-            " differ in more than letter case or the spelling of a number."
-        )
-    return states
-
-
-def _position(name: str, place: tuple[float, float] | str) -> tuple[float, float]:
-    """Two numbers, or the text of a file's attribute, which DOT may end with "!"."""
-    try:
-        x, y = map(float, place.rstrip("!").split(",") if isinstance(place, str) else place)
-        if isfinite(x) and isfinite(y):
-            return x, y
-    except (TypeError, ValueError):
-        pass
-    raise DocalcError(f'The position of {name} is {place!r}. Give two finite numbers, as in pos="0,1".')
-
-
-def _pairs(edges: Iterable[Sequence[str]]) -> list[Edge]:
-    try:
-        listed = list(edges)
-        if str not in set(map(type, listed)):
-            return [(one, other) for one, other in listed]
-    except (TypeError, ValueError):
-        pass
-    raise DocalcError('Edges are a list of pairs of names, as in [("X", "Y")].')
-
-
-def _names(declared: tuple[str, ...], edges: Mapping[str, list[Edge]]) -> set[str]:
-    """All the nodes, once the checks that need no numbering have passed."""
-    limits.require(sum(map(len, edges.values())), limits.GRAPH_EDGES, "edges")
-    try:
-        names = set(chain(declared, *map(chain.from_iterable, edges.values())))
-        letters = "".join(names)
-    except TypeError:
-        raise DocalcError("The names of nodes must be strings.") from None
-    limits.require(len(names), limits.GRAPH_NODES, "nodes")
-    looks: dict[str, str] = {}
-    for name in () if letters.isascii() else sorted(names):
-        if (twin := looks.setdefault(visible(name), name)) != name:
-            raise DocalcError(f"The names {twin!a} and {name!a} look the same, but would be two nodes. Retype them.")
-    if "" in names:
-        raise DocalcError("A node has an empty name.")
-    for symbol, pairs in edges.items():
-        for one, other in pairs:
-            if one == other and symbol == "->":
-                raise _cyclic((one, one))
-            if one == other:
-                raise DocalcError(f"{one} {symbol} {other} joins a node to itself. Remove that edge.")
-    return names

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any, Protocol, Self, TypeVar
 
 from docalc.errors import DocalcError, listing
-from docalc.graph.dagitty import ALL_EDGES
+from docalc.graph.description import ALL_EDGES
 from docalc.kernel.bits import Nodes, members
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import Edges, MixedGraph

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from docalc.errors import DocalcError, listing
-from docalc.graph.dagitty import MARKS
+from docalc.graph.description import MARKS
 from docalc.graph.diagram import Diagram, Names, as_names
 from docalc.kernel.bits import Nodes
 from docalc.kernel.separation import separated

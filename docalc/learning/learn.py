@@ -11,7 +11,7 @@ from docalc.data.correlations import Correlations
 from docalc.data.data import Data, Declared
 from docalc.data.opening import open_data
 from docalc.errors import DocalcError, listing, match_name
-from docalc.graph.dagitty import ALL_EDGES
+from docalc.graph.description import ALL_EDGES
 from docalc.graph.graph import Graph, Names, as_names
 from docalc.graph.pdag import Pdag
 from docalc.kernel.bits import Nodes, neighbours

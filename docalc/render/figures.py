@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from docalc.errors import counted
-from docalc.graph.dagitty import ALL_EDGES, MARKS
+from docalc.graph.description import ALL_EDGES, MARKS
 from docalc.graph.drawing.layout import adjacency
 from docalc.graph.drawing.svg import Drawing, invisible_edges
 from docalc.graph.graph import Graph

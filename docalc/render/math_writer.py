@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from docalc.errors import counted
 from docalc.graph.contexts import context_text
-from docalc.graph.dagitty import MARKS
+from docalc.graph.description import MARKS
 from docalc.graph.graph import Graph
 from docalc.kernel.contexts import InContext
 from docalc.kernel.graph import Edge

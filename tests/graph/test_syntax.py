@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import docalc as dc
 from docalc import limits
 from docalc.graph import dagitty
+from docalc.graph.description import MARKS
 from docalc.graph.diagram import describe
 from docalc.graph.graph import as_graph
 
@@ -34,7 +35,7 @@ def test_spellings_of_one_graph(text):
 
 def test_marks_and_their_short_forms():
     graph = dc.Graph('A [e] B [target, pos="1,-2"] {C D} [u] E [a; s] F [latent=false] G [Latent]')
-    marks = [sorted(getattr(graph, mark)) for mark in dagitty.MARKS]
+    marks = [sorted(getattr(graph, mark)) for mark in MARKS]
     assert marks == [["C", "D", "G"], ["A"], ["B"], ["E"], ["E"], []]
     assert graph.positions == {"B": (1, -2)}
     assert dc.Graph("digraph { A; { node [latent=true] A; U } V }").latent == {"U"}

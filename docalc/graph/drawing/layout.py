@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, islice
 from statistics import median
 
-from docalc.graph.dagitty import ALL_EDGES
+from docalc.graph.description import ALL_EDGES
 from docalc.graph.diagram import Diagram
 from docalc.graph.drawing.geometry import Box, Grid, bounds
 from docalc.graph.drawing.layers import Layers

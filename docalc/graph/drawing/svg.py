@@ -7,7 +7,7 @@ from html import escape
 from docalc import limits
 from docalc.errors import DocalcError
 from docalc.graph.contexts import label_text
-from docalc.graph.dagitty import ALL_EDGES, MARKS
+from docalc.graph.description import ALL_EDGES, MARKS
 from docalc.graph.diagram import Diagram, Names, as_names
 from docalc.graph.drawing.curves import Curve, Router, backwards, halfway, leaving
 from docalc.graph.drawing.geometry import Box, Grid, bounds

@@ -6,6 +6,7 @@ from functools import partial
 from docalc.errors import DocalcError, listing, reworded
 from docalc.files import File, as_path, read_text, require_readable, write_text
 from docalc.graph import dagitty
+from docalc.graph.description import MARKS
 from docalc.graph.diagram import Diagram, describe
 from docalc.graph.formats import networkx, tables
 from docalc.graph.formats.text import parse
@@ -80,7 +81,7 @@ def _lost(graph: Diagram, copy: Diagram) -> str:
     if names := sorted(set(graph.nodes) - set(copy.nodes)):
         return f"the names {listing(map(repr, names))}"
     lost = [f"{one} <-> {other}" for one, other in sorted(set(graph.bidirected) - set(copy.bidirected))]
-    for mark in dagitty.MARKS:
+    for mark in MARKS:
         lost += [f"{name} [{mark}]" for name in sorted(getattr(graph, mark) - getattr(copy, mark))]
     lost += [f"the states of {name}" for name in graph.states if graph.states[name] != copy.states.get(name)]
     lost += [f"the label of {a} -> {b}" for (a, b), label in graph.absent.items() if label != copy.absent.get((a, b))]

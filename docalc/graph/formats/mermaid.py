@@ -3,7 +3,7 @@
 import re
 
 from docalc.errors import DocalcError
-from docalc.graph.dagitty import MARK_WORDS, Description
+from docalc.graph.description import MARK_WORDS, Description
 from docalc.syntax.grammars import Syntax
 
 _WORDS = {"ID": "a name", "LINK": "a link (-->, <-->, ---)", "_END": "a line end", "_HEADER": "'flowchart'"}

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from lark import Token
 
 from docalc.errors import DocalcError, unknown_name
-from docalc.graph.dagitty import Description
+from docalc.graph.description import Description
 from docalc.syntax.grammars import Syntax
 
 _MARKS = {"E": "exposure", "O": "outcome", "A": "adjusted", "U": "latent"}

@@ -3,7 +3,7 @@
 import re
 
 from docalc.errors import DocalcError
-from docalc.graph.dagitty import Description
+from docalc.graph.description import Description
 from docalc.syntax.grammars import Syntax
 
 _SYNTAX = Syntax("model_string", None, {"TEXT": "a name"}, noun="model string")

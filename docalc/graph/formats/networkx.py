@@ -10,8 +10,17 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from docalc.errors import DocalcError
-from docalc.graph import dagitty
 from docalc.graph.contexts import label_text
+from docalc.graph.description import (
+    ALL_EDGES,
+    MARKS,
+    Attributes,
+    Description,
+    ancestral_kind,
+    edge_kind,
+    is_set,
+    names_from_labels,
+)
 from docalc.graph.diagram import Diagram
 from docalc.graph.lags import not_unrolled
 
@@ -25,12 +34,12 @@ def to_networkx(graph: Diagram) -> Any:
         raise not_unrolled(graph.lagged[0])
     digraph = nx.DiGraph()
     for name in graph.nodes:
-        digraph.add_node(name, **{mark: True for mark in dagitty.MARKS if name in getattr(graph, mark)})
+        digraph.add_node(name, **{mark: True for mark in MARKS if name in getattr(graph, mark)})
     nx.set_node_attributes(digraph, dict(graph.positions), "pos")
     nx.set_node_attributes(digraph, dict(graph.states), "states")
     if graph.kind != "dag":
         digraph.graph["kind"] = graph.kind
-        for symbol, word in dagitty.ALL_EDGES.items():
+        for symbol, word in ALL_EDGES.items():
             digraph.add_edges_from(getattr(graph, word), kind=symbol)
         return digraph
     digraph.add_edges_from(graph.directed)
@@ -69,12 +78,12 @@ def node_names(nodes: Iterable[Any], spell: Callable[[Any], str] = str) -> dict[
     return names
 
 
-def _description(source: Any, names: Mapping[Any, str]) -> dagitty.Description:
-    found = dagitty.Description(kind=dagitty.ancestral_kind(source.graph))
+def _description(source: Any, names: Mapping[Any, str]) -> Description:
+    found = Description(kind=ancestral_kind(source.graph))
     nodes = {node: _attributes(source, "node_default", given) for node, given in source.nodes(data=True)}
     for node in getattr(source, "latents", ()):  # pgmpy's graphs
         nodes[node]["latent"] = "true"
-    flagged = [node for node in nodes if dagitty.is_set(nodes[node], "bidirected") and source.is_directed()]
+    flagged = [node for node in nodes if is_set(nodes[node], "bidirected") and source.is_directed()]
     stand_ins = {node for node in flagged if not source.pred[node] and len(source.succ[node]) == 2}
     for node, attributes in nodes.items():
         if node in stand_ins:
@@ -86,11 +95,11 @@ def _description(source: Any, names: Mapping[Any, str]) -> dagitty.Description:
         if one not in stand_ins:
             arrow = "->" if source.is_directed() else "--"
             attributes = _attributes(source, "edge_default", given)
-            found.join(dagitty.edge_kind(arrow, attributes), [names[one]], [names[other]], attributes)
+            found.join(edge_kind(arrow, attributes), [names[one]], [names[other]], attributes)
     return found
 
 
-def _attributes(source: Any, defaults: str, given: Mapping[Any, Any]) -> dagitty.Attributes:
+def _attributes(source: Any, defaults: str, given: Mapping[Any, Any]) -> Attributes:
     """As text, the way that dagitty's syntax has them."""
     merged = {**source.graph.get(defaults, {}), **given}
     if "cpt" in merged:  # The labels of a network's table are no declaration of its graph.
@@ -119,7 +128,7 @@ def read(text: str, language: Language) -> Diagram:
     return Diagram(**parse(text, language).keywords())
 
 
-def parse(text: str, language: Language | None = None) -> dagitty.Description:
+def parse(text: str, language: Language | None = None) -> Description:
     import networkx as nx
 
     language = language or ("GraphML" if text.startswith("<") else "GML")
@@ -129,5 +138,5 @@ def parse(text: str, language: Language | None = None) -> dagitty.Description:
     except Exception as error:  # networkx's readers let all kinds through on a damaged file
         raise DocalcError(f"This is not valid {language}: {str(error)[:200]}.") from None
     nodes = {str(node): {key: str(value) for key, value in given.items()} for node, given in source.nodes(data=True)}
-    labels = dagitty.labels(nodes)
+    labels = names_from_labels(nodes)
     return _description(source, node_names(source, lambda node: labels.get(str(node), str(node))))

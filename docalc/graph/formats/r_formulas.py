@@ -7,7 +7,7 @@ from typing import Any
 from lark import Token, Tree
 
 from docalc.errors import DocalcError, unknown_name
-from docalc.graph.dagitty import Description
+from docalc.graph.description import Description
 from docalc.syntax.grammars import Syntax
 
 _WORDS = {"TILDE": "'~'", "QUOTED": "a name", "_DAGIFY": "", "_CURVED": ""}

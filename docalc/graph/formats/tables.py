@@ -9,7 +9,7 @@ from itertools import chain, compress, islice
 from docalc import limits
 from docalc.errors import DocalcError, listing
 from docalc.files import csv_lines
-from docalc.graph.dagitty import ALL_EDGES, EDGE_KEYS, EDGE_KINDS, KIND_KEYS, Attributes, Description
+from docalc.graph.description import ALL_EDGES, EDGE_KEYS, EDGE_KINDS, KIND_KEYS, Attributes, Description
 from docalc.graph.diagram import Diagram, describe
 from docalc.kernel.graph import Edge
 

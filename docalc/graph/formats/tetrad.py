@@ -3,7 +3,7 @@
 import re
 
 from docalc.errors import DocalcError
-from docalc.graph.dagitty import EDGE_KINDS, Description
+from docalc.graph.description import EDGE_KINDS, Description
 from docalc.graph.diagram import Diagram
 from docalc.syntax.grammars import Syntax
 

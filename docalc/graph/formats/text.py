@@ -6,6 +6,7 @@ from importlib import import_module
 from docalc import limits
 from docalc.errors import DocalcError
 from docalc.graph import dagitty
+from docalc.graph.description import Description
 
 # What surrounds pasted text: a Markdown fence, Mermaid's front matter, an assignment or a call in R, and R's printing.
 _WRAPPERS = (
@@ -27,7 +28,7 @@ _BEGINNINGS = {
 }
 
 
-def parse(text: str) -> dagitty.Description:
+def parse(text: str) -> Description:
     limits.require(len(text), limits.TEXT_CHARACTERS, "characters in the graph")
     try:
         return dagitty.parse(text)
@@ -39,5 +40,5 @@ def parse(text: str) -> dagitty.Description:
         module = next((name for name, start in _BEGINNINGS.items() if re.match(start, inner, re.MULTILINE)), None)
         if not module and inner == plain:
             raise
-    found: dagitty.Description = (import_module(f"{__package__}.{module}") if module else dagitty).parse(inner)
+    found: Description = (import_module(f"{__package__}.{module}") if module else dagitty).parse(inner)
     return found
