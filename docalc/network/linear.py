@@ -110,7 +110,7 @@ class LinearModel(Result):
         forms = np.array([self._potential_outcome(each) for each in (outcome, *given)])
         matrix = forms[:, :-1] @ self.errors @ forms[:, :-1].T
         gaps = np.array([*map(self._value, given)]) - forms[1:, -1]
-        if np.linalg.matrix_rank(matrix[1:, 1:]) < len(given):
+        if given and np.linalg.matrix_rank(matrix[1:, 1:]) < len(given):
             raise DocalcError(f"One condition of {printed(term)} is a linear function of the others. Leave it out.")
         return float(forms[0, -1] + matrix[0, 1:] @ np.linalg.solve(matrix[1:, 1:], gaps))
 
