@@ -45,7 +45,7 @@ def compiled(query, graph=ADJUST):
 
 
 def encoded(last, outcome, rows=ROWS):
-    columns = make_column_transformer((OneHotEncoder(), ["town"]), remainder="passthrough")
+    columns = make_column_transformer((OneHotEncoder(sparse_output=False), ["town"]), remainder="passthrough")
     return make_pipeline(columns, last).fit(rows[["town", "age", "X"]], rows[outcome])
 
 
