@@ -77,8 +77,9 @@ class Query(Lazy):
         ).fetchnumpy()
         columns = {name: Coded(found[name], [*map(label, [*known[name], None])]) for name in known}
         if gaps := {name: gap for name in known if (gap := found[name] == len(known[name])).any()}:
-            unknown = " OR ".join(f"{codes[name]} = {len(known[name])}" for name in gaps)
-            rest = relation.filter(unknown).project(", ".join(gaps)).fetchnumpy()
+            # A sum, since some versions of DuckDB return the rows of an OR out of order.
+            unknown = " + ".join(f"({codes[name]} = {len(known[name])})::INTEGER" for name in gaps)
+            rest = relation.filter(f"{unknown} > 0").project(", ".join(gaps)).fetchnumpy()
             rows = np.any(list(gaps.values()), axis=0)
             for name in gaps:
                 later, whole = coded(as_column(rest[name])), found[name].astype(np.int32)

@@ -258,3 +258,12 @@ def test_a_decimal_comma_elsewhere_casts_doubt_on_a_point(tmp_path):
     for name in "d.xlsx", "d.tsv":
         with pytest.raises(dc.DocalcError, match=r"1\.200 in the column n"):
             counts(open_data(tmp_path / name, "n"), ["a"])
+
+
+def test_rare_labels_and_blanks_in_several_columns_stay_in_their_rows(tmp_path):
+    cells = np.random.default_rng(0).choice(["a", "b", ""], (8000, 2)).tolist()
+    cells[-50:] = [[f"late{i}", "a"] if i % 2 else ["b", f"late{i}"] for i in range(50)]
+    path = saved(tmp_path, "i,u,v\n" + "".join(f"{i},{u},{v}\n" for i, (u, v) in enumerate(cells)))
+    rows = open_data(path, blanks="keep").rows(["i"], ["u", "v"])
+    for name, column in zip("uv", zip(*cells, strict=True), strict=True):
+        assert tuple(rows.states[name][code] for code in rows.codes[name]) == column
