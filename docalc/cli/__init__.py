@@ -30,6 +30,7 @@ _MODULES = {
         "paths",
     ],
     "pictures": ["draw"],
+    "web": ["web"],
     "learning": ["learn"],
     "networks": ["query", "fit", "sample"],
 }

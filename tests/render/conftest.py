@@ -38,15 +38,6 @@ def awkward_graph():
     return Graph(directed=[("X", "Y"), *((name, end) for name in NAMES for end in "XY")])
 
 
-@pytest.fixture(scope="session")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not program:
-        pytest.skip("needs Chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
 @pytest.fixture
 def pdflatex(tmp_path):
     """Compiles a document, or a fragment with amsmath alone, and gives the log."""

@@ -1,0 +1,63 @@
+// How the page reaches docalc.
+
+import { settings } from "./settings.js";
+
+/** Whether `docalc web` answers. Otherwise docalc runs in the browser. */
+export const local = settings.runtime === null;
+
+const KEY = "docalc-key";
+const arrivedWithKey = local && keepKey();
+
+/** Settles once requests can be answered. They may be made before that. */
+export const ready = Promise.resolve();
+
+/**
+ * The text of `docalc web --graph`, on the visit that the command opened, and otherwise null.
+ * @type {Promise<string | null>}
+ */
+export const openingGraph = arrivedWithKey ? post("graph", "").catch(() => null) : Promise.resolve(null);
+
+/**
+ * docalc's answer to a request. Requests may overlap. An abort stops the work, and rejects with an AbortError.
+ * Any other rejection has a message for the user.
+ * @param {object} request
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<any>}
+ */
+export async function ask(request, signal) {
+  const text = JSON.stringify(request);
+  requireSize(new Blob([text]), settings.requestBytes, "a request");
+  return post("answer", text, signal);
+}
+
+/** Move the server's key from the address to this origin's storage, so that no shared link holds it. */
+function keepKey() {
+  const key = new URLSearchParams(location.search).get("key");
+  if (key === null) return false;
+  localStorage.setItem(KEY, key);
+  history.replaceState(history.state, "", location.pathname + location.hash);
+  return true;
+}
+
+/**
+ * @param {Blob} content
+ * @param {number} most
+ * @param {string} what
+ */
+function requireSize(content, most, what) {
+  if (content.size > most) throw new Error(`Too many bytes in ${what}: the limit is ${most.toLocaleString("en")}.`);
+}
+
+/**
+ * @param {string} path
+ * @param {BodyInit} body
+ * @param {AbortSignal} [signal]
+ */
+async function post(path, body, signal) {
+  const headers = { "Docalc-Key": localStorage.getItem(KEY) ?? "" };
+  const response = await fetch(path, { method: "POST", headers, body, signal }).catch((error) => {
+    throw signal?.aborted ? error : new Error("docalc web does not answer. Start it again, and nothing here is lost.");
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
