@@ -55,6 +55,13 @@ def reworded(before: str = "", after: str = "") -> Iterator[None]:
         raise DocalcError(f"{before}{error}{after}") from None
 
 
+def placed(message: str, excerpt: str, at: int = 0) -> DocalcError:
+    """An error that an editor can point to. Its `place` is some of the text that was read, and an offset in that."""
+    error = DocalcError(message)
+    vars(error)["place"] = excerpt, at
+    return error
+
+
 def listing(names: Iterable[str], most: int = 12) -> str:
     """Names as prose: "A, B and C"."""
     shown = list(names)
@@ -96,7 +103,7 @@ def unknown_name(name: str, known: Collection[str], kind: str = "variable", owne
     closest = get_close_matches(name.casefold(), folded.values(), n=1)
     near = [repr(other) for other in known if folded[other] in closest]
     way_out = f"Did you mean {' or '.join(near)}?" if near else f"It has {listing(known) or 'none'}."
-    return DocalcError(f"There is no {kind} {name!r} in {owner}. {way_out}")
+    return placed(f"There is no {kind} {name!r} in {owner}. {way_out}", name)
 
 
 def optional(module: str, extra: str) -> Any:

@@ -138,7 +138,7 @@ class Identification(Result):
         """What would make the query identifiable, a sentence each."""
         from docalc.search.advice import advise
 
-        return tuple(advise(self.answer))
+        return tuple(map(str, advise(self.answer)))
 
     @property
     def deciding(self) -> tuple[Edge, ...]:

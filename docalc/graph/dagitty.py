@@ -10,7 +10,7 @@ from typing import Any
 
 from lark import Token, Transformer
 
-from docalc.errors import DocalcError
+from docalc.errors import DocalcError, placed
 from docalc.graph.description import (
     ALL_EDGES,
     ARROWS,
@@ -178,8 +178,10 @@ def _refuse_run_ons(text: str, statements: list[_Statement]) -> None:
         else:
             continue
         line = other.first and other.first.line
-        raise DocalcError(
-            f"Cannot tell how {written} on line {line} is meant. Write {meant}, or put ; between two statements."
+        raise placed(
+            f"Cannot tell how {written} on line {line} is meant. Write {meant}, or put ; between two statements.",
+            text,
+            (other.first and other.first.start_pos) or 0,
         )
 
 
@@ -283,9 +285,11 @@ def _written(graph: Description, header: str, names: Mapping[str, str], mark: st
 
     def line(one: str, symbol: str, other: str, lag: int, label: str) -> str:
         plain = edges[symbol].format(names[one], names[other])
-        if not (lag or label):
+        notes = graph.notes.get((one, symbol, other), {}).items() if graph.notes and not lag else ()
+        if not (lag or label or notes):
             return plain
-        given = ",".join([f"lag={lag}"] * bool(lag) + [f"absent={quote(label, always=True)}"] * bool(label))
+        read = [f"lag={lag}"] * bool(lag) + [f"absent={quote(label, always=True)}"] * bool(label)
+        given = ",".join(read + [f"{quote(key)}={quote(value or '', always=True)}" for key, value in notes])
         return f"{plain[:-1]},{given}]" if plain.endswith("]") else f"{plain} [{given}]"
 
     labelled = dict(graph.absent)

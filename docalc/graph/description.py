@@ -34,6 +34,7 @@ EDGE_KINDS |= {edge.replace("@", sign): edge for edge in (*CIRCLES, "<-@", "--@"
 KIND_KEYS = ("edge", "type", "kind", "edge_type")
 EDGE_KEYS = ("lag", "absent")
 EDGE_WORDS = ("bidirected", "undirected")
+_READ_OF_EDGES = {*KIND_KEYS, *EDGE_KEYS, *EDGE_WORDS, "description", "dir", "arrowhead", "arrowtail"}
 _DIRECTIONS = ("forward", "back", "both", "none")
 # A circle that is typed as o stands between two names and their spaces. Quoted text and comments are passed over.
 
@@ -51,6 +52,7 @@ class Description:
     lagged: list[tuple[str, str, str, int, str]] = field(default_factory=list)  # the fields of `Lagged`
     kind: str = ""  # one of KINDS, if the text says which
     unread: list[tuple[str, str]] = field(default_factory=list)  # attributes that resemble a lag or a label
+    notes: dict[tuple[str, str, str], Attributes] = field(default_factory=dict)  # other attributes of edges, as beta
 
     def declare(self, name: str, attributes: Attributes) -> None:
         """A later value replaces an earlier one, as a node's own does DOT's default."""
@@ -65,6 +67,8 @@ class Description:
         if edge in MIRRORED:
             edge, one, other = MIRRORED[edge], other, one
         limits.require(len(self.edges.setdefault(edge, [])) + len(one) * len(other), limits.GRAPH_EDGES, "edges")
+        if given and (notes := {key: value for key, value in given.items() if value and key not in _READ_OF_EDGES}):
+            self.notes |= dict.fromkeys(product(one, [edge], other), notes)
         if given and any(given.get(key) for key in EDGE_KEYS):
             return self._join_with(edge, [*product(one, other)], *(_filled(given, key) for key in EDGE_KEYS))
         self.edges[edge] += product(one, other)

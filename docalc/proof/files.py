@@ -17,13 +17,17 @@ _READERS = {1: version1.from_record, records.VERSION: records.from_record}
 
 
 def write_evidence(answer: Answer, file: File) -> None:
+    write_text(file, evidence_text(answer, file))
+
+
+def evidence_text(answer: Answer, file: File) -> str:
     """A line for each key and for each part, which keeps the file both small and easy to compare."""
     record = records.to_record(answer)
     parts = ",\n  ".join(json.dumps(part, ensure_ascii=False, separators=(",", ":")) for part in record.pop("parts"))
     head = "".join(f' "{key}": {json.dumps(value, ensure_ascii=False)},\n' for key, value in record.items())
     text = f'{{\n{head} "parts": [\n  {parts}\n ]\n}}\n'
     require_readable(file, text, "Save the graph and the query, from which the proof can be found again.")
-    write_text(file, text)
+    return text
 
 
 def read_evidence(file: File) -> Answer:

@@ -51,8 +51,8 @@ def write(document: Document, summary: bool, whole: bool, style: str) -> str:
     opening = list(takewhile(lambda block: not isinstance(block, Heading | Derivation), blocks))
     picture = "".join(figure_html(block) for block in opening if isinstance(block, Figure))
     texts = [f'<p class="dc-verdict">{prose(document.title)}</p>'] if whole or picture else []
-    texts += [_block(block, printer, summary) for block in opening if not isinstance(block, Figure)]
-    rest = [_block(block, printer, summary) for block in blocks[len(opening) :]]
+    texts += [block_html(block, printer, summary) for block in opening if not isinstance(block, Figure)]
+    rest = [block_html(block, printer, summary) for block in blocks[len(opening) :]]
     fragment = styled([_row("dc-opening", "\n".join(texts), picture), *rest])
     if not whole:
         return fragment
@@ -65,7 +65,7 @@ def write(document: Document, summary: bool, whole: bool, style: str) -> str:
     )
 
 
-def _block(block: Block, printer: HtmlPrinter, summary: bool) -> str:
+def block_html(block: Block, printer: HtmlPrinter, summary: bool) -> str:
     match block:
         case Heading(text):
             return f"<h2>{prose(text)}</h2>"
@@ -91,7 +91,7 @@ def _block(block: Block, printer: HtmlPrinter, summary: bool) -> str:
                 f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}">'
             )
         case Derivation():
-            return "\n".join(_ProofPage(block, printer).parts(summary))
+            return "\n".join(ProofPage(block, printer).parts(summary))
 
 
 def _inline(content: str | Equation, printer: HtmlPrinter) -> str:
@@ -106,7 +106,9 @@ def _inline(content: str | Equation, printer: HtmlPrinter) -> str:
     return text + _definitions(printer.definitions())
 
 
-class _ProofPage:
+class ProofPage:
+    legend = _LEGEND
+
     def __init__(self, proof: Derivation, printer: HtmlPrinter) -> None:
         self._proof = proof
         self._printer = printer
@@ -122,7 +124,7 @@ class _ProofPage:
                 f"The proof is too long for this page, which states its results without the steps. {_ELSEWHERE}"
             )
         elif not summary and any(line.separation for line in proof.lines):
-            yield _note(_LEGEND)
+            yield _note(self.legend)
         written = 0
         for done, section in enumerate(outline(proof, self._printer, summary)):
             text = self._section(section)
@@ -165,9 +167,9 @@ class _ProofPage:
             + f"<div>{step.text}</div></div>"
             + f'{_definitions(step.definitions)}<p class="dc-reason">{reason}</p>'
         )
-        return _row("dc-step", text, self._picture(line.separation) if line.separation else "")
+        return _row("dc-step", text, self.picture(line.separation) if line.separation else "")
 
-    def _picture(self, separation: Separation) -> str:
+    def picture(self, separation: Separation) -> str:
         if len(self._pictures) >= PICTURES or sum(self._pictures) > CHARACTERS:
             self._undrawn += 1
             return ""

@@ -11,7 +11,7 @@ body > .docalc { margin: auto; }
 # The last two classes keep a notebook's MathJax away from dollar signs in names.
 _OPENER = '<div class="docalc tex2jax_ignore mathjax_ignore">'
 
-_FRAGMENT = """
+FRAGMENT = """
 .docalc { --dc-soft: color-mix(in srgb, currentColor 72%, transparent); --dc-rule: #8884; max-width: 62em;
   font: 17px/1.5 "STIX Two Text", Charter, Cambria, "Palatino Linotype", Palatino, P052, Georgia, serif;
   font-variant-numeric: lining-nums; text-align: left; overflow-wrap: anywhere; }
@@ -70,5 +70,5 @@ _FRAGMENT = """
 
 def styled(parts: list[str]) -> str:
     """A fragment with its own style, in ASCII so that it reads the same in a page of any encoding."""
-    markup = "\n".join([f"{_OPENER}<style>{_FRAGMENT}</style>", *parts, "</div>"])
+    markup = "\n".join([f"{_OPENER}<style>{FRAGMENT}</style>", *parts, "</div>"])
     return markup.encode("ascii", "xmlcharrefreplace").decode()

@@ -12,6 +12,7 @@ from docalc.kernel.hedge import Hedge
 from docalc.kernel.problem import Problem
 from docalc.kernel.terms import Term
 from docalc.search.answer import Answer, lines
+from docalc.search.changes import Advice, Change, about
 from docalc.search.hedges import find_hedge, small_hedge
 from docalc.search.multisource.experiment import experiment_in_words, suggest_experiment
 from docalc.search.observational import observed_ancestors, pruned_graph
@@ -25,7 +26,7 @@ _EFFORT = 40_000  # changes tried, times the size of the graph that each rebuild
 
 
 def advise(answer: Answer) -> Iterator[str]:
-    """Sentences, each of which names a change that has been tried and is enough."""
+    """Sentences, each of which names a change that has been tried and is enough. Most are `Advice`, and hold it."""
     if answer.problem.graph.kind != "dag":
         from docalc.search.pag.advice import settling_marks
 
@@ -47,7 +48,7 @@ def advise(answer: Answer) -> Iterator[str]:
             > 1
         )
         for sentence in _advice(problem, term, answer.hedge):
-            yield f"For {printed(term)}: {sentence}" if several else sentence
+            yield about(printed(term), sentence) if several else sentence
         yield from sufficient_assumptions(answer)
 
 
@@ -59,7 +60,7 @@ def _advice(problem: Problem[Graph], term: Term, hedge: Hedge | None) -> Iterato
         # On a large graph, the experiment is looked for in the part that decides the matter.
         graph = graph.project(pruned_graph(graph, term).names if len(graph.observed) > SMALL else None)
     if not term.counterfactual and (experiment := suggest_experiment(replace(problem, graph=graph), term)):
-        yield experiment_in_words(experiment, problem)
+        yield Advice(experiment_in_words(experiment, problem), [Change("Add it to the sources", source=experiment)])
     if not problem.sources or (term.counterfactual and not problem.missing and not graph.selected):
         yield "With discrete data, docalc's bounds give the range of values that the data leave open."
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from docalc.errors import listing
 from docalc.graph.graph import Graph
+from docalc.search.changes import Advice, Change
 from docalc.syntax.grammars import quote
 
 T = TypeVar("T")
@@ -18,25 +19,30 @@ def removals(
 ) -> Iterator[str]:
     """A sentence for each kind of change. Alone, only `linking` latents and edges between `near` nodes are tried."""
     latent = [name for name in graph.nodes if name in graph.latent]
-    found = _remedies(
-        latent, linking.__contains__, lambda names: enough(graph.replace(latent=graph.latent - set(names))), tries
-    )
-    if found:
-        yield f"Measure {', or '.join(listing(map(quote, names)) for names in found)}."
+
+    def measuring(names: Sequence[str]) -> Graph:
+        return graph.replace(latent=graph.latent - set(names))
+
+    if found := _remedies(latent, linking.__contains__, lambda names: enough(measuring(names)), tries):
+        options = [listing(map(quote, names)) for names in found]
+        changes = map(Change, (f"Measure {option}" for option in options), map(measuring, found))
+        yield Advice(f"Measure {', or '.join(options)}.", changes)
     for kind, symbol, wording in (
         ("bidirected", "<->", "Measure the common cause behind {}, or rule that edge out."),
         ("directed", "->", "Rule out the edge {}."),
     ):
         edges = getattr(graph, kind)
 
-        def without(gone: Sequence[tuple[str, str]], kind: str = kind) -> bool:
-            return enough(graph.replace(**{kind: set(getattr(graph, kind)).difference(gone)}))
+        def without(gone: Sequence[tuple[str, str]], kind: str = kind) -> Graph:
+            return graph.replace(**{kind: set(getattr(graph, kind)).difference(gone)})
 
-        if remedies := _remedies(edges, near.issuperset, without, tries, several=kind == "bidirected"):
+        several = kind == "bidirected"
+        if remedies := _remedies(edges, near.issuperset, lambda gone: enough(without(gone)), tries, several):
             options = [listing(f"{quote(a)} {symbol} {quote(b)}" for a, b in remedy) for remedy in remedies]
             plural = len(remedies[0]) > 1
             text = wording.format(", or ".join(options))
-            yield text.replace("cause behind", "causes behind").replace("that edge", "those edges") if plural else text
+            text = text.replace("cause behind", "causes behind").replace("that edge", "those edges") if plural else text
+            yield Advice(text, map(Change, (f"Remove {option}" for option in options), map(without, remedies)))
 
 
 def _remedies(

@@ -18,6 +18,7 @@ from docalc.kernel.terms import Difference, Event, Expectation, Expr, Term, nest
 from docalc.kernel.worlds import subscripted
 from docalc.search.answer import Answer
 from docalc.search.assumptions import LINEAR, read_assumptions, stated, used
+from docalc.search.changes import Advice, Change
 from docalc.search.counterfactual.named import effect_among_compliers
 from docalc.search.solve import solve
 from docalc.syntax.grammars import quote
@@ -93,7 +94,12 @@ def _linearity(problem: Problem[Graph]) -> Iterator[str]:
             gives = _gives(answer, "the query" if query == problem.query else printed(query))
             calls = [*_declaring(states), *[_call([*stated(problem.assumptions), LINEAR])] * is_new]
             calls += [f"Ask for {printed(query)!r}."] * (bool(premises) and query != problem.query)
-            yield " ".join([f"If {listing(premises)}, {gives}." if premises else f"Ask about means: {gives}.", *calls])
+            label = (
+                "Assume this" if query == problem.query else f"{'Assume this, and ask' if premises else 'Ask'} for it"
+            )
+            change = Change(label, answer.problem.graph, assume=stated(answer.problem.assumptions), query=query)
+            claim = f"If {listing(premises)}, {gives}." if premises else f"Ask about means: {gives}."
+            yield Advice(claim, [change], calls)
             return
 
 
@@ -172,7 +178,7 @@ def _compliers(problem: Problem[Graph]) -> Iterator[str]:
             arguments = [quote(name, always=True) for name in (x, y, z)]
             arguments += [f"{key}={quote(own, True)}" for key, own in options.items() if own and own != _USUAL.get(key)]
             call = f"dc.effect_among_compliers({', '.join(arguments)})"
-            yield f"{_sentence(problem, answer, 'the effect among compliers')} Ask for {call}."
+            yield _sentence(problem, answer, "the effect among compliers", f"Ask for {call}.")
 
 
 def _one_effect(terms: Sequence[Term]) -> tuple[str, str] | None:
@@ -200,7 +206,7 @@ def _order(states: Sequence[str]) -> str:
     return "" if has_order else f" where {' < '.join(map(quote, states))}"
 
 
-def _sentence(problem: Problem[Graph], answer: Answer, subject: str) -> str:
+def _sentence(problem: Problem[Graph], answer: Answer, subject: str, *how: str) -> Advice:
     """It names only what the proof uses."""
     monotone, states = used(answer.problem, answer.verdict[1][0].lines)
     assumed = stated(answer.problem.assumptions._replace(monotone=(*problem.assumptions.monotone, *monotone)))
@@ -209,7 +215,10 @@ def _sentence(problem: Problem[Graph], answer: Answer, subject: str) -> str:
     premises = [*(f"{text} for every unit" for text in new), *(f"{quote(name)} has two states" for name in states)]
     calls = _declaring(states) + [_call([*dict.fromkeys(assumed)])] * bool(new)
     condition = f"If {listing(premises)}" if premises else "Under the same assumptions"
-    return " ".join([f"{condition}, {_gives(answer, subject)}.", *calls])
+    graph, query = problem.graph.replace(states={**states, **problem.graph.states}), answer.problem.query
+    label = "Assume this" if query == problem.query else "Assume this, and ask for it"
+    change = Change(label, graph, assume=[*dict.fromkeys(assumed)], query=query)
+    return Advice(f"{condition}, {_gives(answer, subject)}.", [change], [*calls, *how])
 
 
 def _declaring(states: States) -> list[str]:

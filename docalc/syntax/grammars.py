@@ -10,7 +10,7 @@ from lark import Lark, Transformer, UnexpectedCharacters, UnexpectedInput, Unexp
 from lark.lexer import TerminalDef
 
 from docalc import limits
-from docalc.errors import DocalcError, visible
+from docalc.errors import DocalcError, placed, visible
 
 # A wheel holds the grammars inside the package, and a checkout beside it.
 _PACKAGE = Path(__file__).parent.parent
@@ -66,13 +66,13 @@ class Syntax:
         try:
             return self._parser.parse(text)
         except UnexpectedInput as error:
-            raise DocalcError(self._explain(error, text)) from None
+            raise self._explain(error, text) from None
 
-    def _explain(self, error: UnexpectedInput, text: str) -> str:
+    def _explain(self, error: UnexpectedInput, text: str) -> DocalcError:
         ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
         at = len(text.rstrip()) if ended else error.pos_in_stream or 0
         complaint = self._cause(text, at) if self._cause else self._expected(error, ended)
-        return f"Cannot read the {self._noun} at {point_at(text, at, complaint)}"
+        return placed(f"Cannot read the {self._noun} at {point_at(text, at, complaint)}", text, at)
 
     def _expected(self, error: UnexpectedInput, ended: bool) -> str:
         if isinstance(error, UnexpectedToken):

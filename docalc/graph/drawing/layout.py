@@ -23,9 +23,12 @@ _MANY_NODES = 200  # from here on, each node takes the first free place and not 
 _DENSE_RINGS = 8  # a neighbourhood counts as dense once this many rings round a target are full
 
 
-def place(graph: Diagram, shapes: Mapping[str, Box], room: float) -> tuple[dict[str, Box], Lanes]:
-    """The shapes in their places, and points through which long edges can pass."""
-    if len(set(graph.positions.values())) < 2:
+def place(graph: Diagram, shapes: Mapping[str, Box], room: float, unit: complex = 0) -> tuple[dict[str, Box], Lanes]:
+    """The shapes in their places, and points through which long edges can pass.
+
+    A `unit` gives the pixels for one step of the graph's positions, along each axis. Without one, they are fitted.
+    """
+    if len(set(graph.positions.values())) < (1 if unit else 2):
         return _layered(graph, shapes, room)
     boxes: dict[str, Box] = {}
     grid, neighbours = Grid(), adjacency(graph)
@@ -37,7 +40,8 @@ def place(graph: Diagram, shapes: Mapping[str, Box], room: float) -> tuple[dict[
         full_rings[area] = ring - 2 if ring > _DENSE_RINGS else 0
         return box
 
-    for name, target in _scaled(graph, shapes).items():
+    exact = {name: complex(x * unit.real, y * unit.imag) for name, (x, y) in graph.positions.items()}
+    for name, target in (exact if unit else _scaled(graph, shapes)).items():
         boxes[name] = first_place(shapes[name], target, _GAP / 2 - 1)
         grid.add(boxes[name])
     for name in _breadth_first(list(boxes), neighbours):

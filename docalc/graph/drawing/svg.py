@@ -31,9 +31,12 @@ Link = tuple[str, str, str]  # two names, and between them one of ALL_EDGES
 
 
 class Drawing:
-    """A graph laid out once, to be drawn under different marks. It may be `room` pixels wide to avoid being tall."""
+    """A graph laid out once, to be drawn under different marks. It may be `room` pixels wide to avoid being tall.
 
-    def __init__(self, graph: Diagram, room: float = 0) -> None:
+    With a `unit`, as for `place`, each node stays where the graph's positions put it.
+    """
+
+    def __init__(self, graph: Diagram, room: float = 0, unit: complex = 0) -> None:
         if graph.lagged:
             raise not_unrolled(graph.lagged[0])
         way_out = "Draw a part, such as graph.project(names)."
@@ -43,8 +46,8 @@ class Drawing:
         limits.require(len(links), MOST_EDGES, "edges to draw", way_out)
         self.graph = graph
         self._labels = {name: _label(name) for name in graph.nodes}
-        self.boxes, lanes = place(graph, {name: _shape(lines) for name, lines in self._labels.items()}, room)
-        if graph.absent:  # longer edges have room for their labels
+        self.boxes, lanes = place(graph, {name: _shape(lines) for name, lines in self._labels.items()}, room, unit)
+        if graph.absent and not (unit and graph.positions):  # longer edges have room for their labels
             self.boxes = {name: box._replace(centre=box.centre * 1.3) for name, box in self.boxes.items()}
             lanes = {edge: [point * 1.3 for point in lane] for edge, lane in lanes.items()}
         router = Router(self.boxes, lanes)
@@ -160,6 +163,10 @@ def _label(name: str) -> list[str]:
                 lines.append("")
             lines[-1] += piece
     return [line.strip() for line in lines]
+
+
+def shape_of(name: str) -> Box:
+    return _shape(_label(name))
 
 
 def _cut_short(text: str) -> str:

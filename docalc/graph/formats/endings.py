@@ -43,7 +43,11 @@ def _format(file: File) -> Format | None:
 
 def read_graph(file: File, transposed: bool = False) -> Diagram:
     """A file with any other ending is read as a graph's text."""
-    text = read_text(file)
+    return graph_in(read_text(file), file, transposed)
+
+
+def graph_in(text: str, file: File, transposed: bool = False) -> Diagram:
+    """The graph in the text of a file, whose name only tells the format."""
     read, _ = _format(file) or _DAGITTY
     with reworded(f"{file}: "):
         graph = read(text)

@@ -13,6 +13,7 @@ from docalc.kernel.errors import Rejected
 from docalc.kernel.linear_ambiguity import Continuum, compared
 from docalc.kernel.problem import Problem
 from docalc.search.answer import Answer
+from docalc.search.changes import Advice, Change, about
 from docalc.search.linear.derive import identified
 from docalc.search.linear.reduction import NotLinear
 from docalc.search.linear.solver import Solver
@@ -32,10 +33,10 @@ def linear_advice(answer: Answer) -> Iterator[str]:
     tries = min(_MOST_TRIES, _EFFORT // (len(graph.nodes) + len(graph.directed) + len(graph.bidirected)))
     if problem.sources or not tries or not answer.failed:
         return
-    near, prefix = set(problem.query.variables()), ""
+    near = set(problem.query.variables())
     certificate = answer.failed.refusals[0].certificate
     if certificate and (mean := compared(problem.query)) != problem.query:
-        problem, prefix = replace(problem, query=mean), f"For {printed(mean)}: "
+        problem = replace(problem, query=mean)
     if isinstance(certificate, Continuum):
         near.update(*certificate.edges)
     else:
@@ -46,7 +47,12 @@ def linear_advice(answer: Answer) -> Iterator[str]:
         islice(_instruments(problem, near, tries), 1),
         islice(_proxies(problem, near, tries), 1),
     )
-    yield from (prefix + sentence for sentence in sentences)
+    for sentence in sentences:
+        yield (
+            sentence
+            if problem.query == answer.problem.query
+            else about(printed(problem.query), sentence, problem.query)
+        )
 
 
 def _enough(problem: Problem[Graph], graph: Graph) -> bool:
@@ -63,12 +69,11 @@ def _instruments(problem: Problem[Graph], near: set[str], tries: int) -> Iterato
     others = sorted(near.difference(causes))
     for targets in islice(dict.fromkeys([*zip(causes), tuple(causes), *zip(others)]), tries):
         edges = list(zip(_new_names(graph, "Z"), targets, strict=False))
-        if graph.latent.isdisjoint(targets) and _enough(problem, _with(graph, edges)):
+        if graph.latent.isdisjoint(targets) and _enough(problem, changed := _with(graph, edges)):
             which = "each of " * (len(targets) > 1) + listing(map(quote, targets))
-            yield (
-                f"Find an instrument for {which}: a cause of it that bears on nothing else and is not confounded."
-                f" Add {'; '.join(f'{new} -> {quote(old)}' for new, old in edges)} to the graph."
-            )
+            add = f"Add {'; '.join(f'{new} -> {quote(old)}' for new, old in edges)}"
+            claim = f"Find an instrument for {which}: a cause of it that bears on nothing else and is not confounded."
+            yield Advice(claim, [Change(add, changed)], [f"{add} to the graph."])
 
 
 def _proxies(problem: Problem[Graph], near: set[str], tries: int) -> Iterator[str]:
@@ -81,16 +86,14 @@ def _proxies(problem: Problem[Graph], near: set[str], tries: int) -> Iterator[st
         for number, wanted in enumerate(_PROXIES, 1):
             children = [*ends, *islice(_new_names(graph, "Proxy"), number)]
             changed = _with(graph, [(latent, child) for child in children])
-            if _enough(
-                problem, changed.replace(bidirected={*graph.bidirected} - {ends}, latent={*graph.latent, latent})
-            ):
+            changed = changed.replace(bidirected={*graph.bidirected} - {ends}, latent={*graph.latent, latent})
+            if _enough(problem, changed):
                 added = f"{quote(latent)} -> {{{' '.join(map(quote, children))}}}"
-                yield (
-                    f"If a single latent is behind {' <-> '.join(map(quote, ends))}, measure {wanted} of it."
-                    f" Replace that edge by {added}; {latent} [latent]."
-                    if ends
-                    else f"Measure {wanted} of {quote(latent)}. Add {added} to the graph."
-                )
+                claim, how = f"Measure {wanted} of {quote(latent)}.", f"Add {added} to the graph."
+                if ends:
+                    claim = f"If a single latent is behind {' <-> '.join(map(quote, ends))}, measure {wanted} of it."
+                    how = f"Replace that edge by {added}; {latent} [latent]."
+                yield Advice(claim, [Change(f"Add {wanted}", changed)], [how])
                 break
 
 

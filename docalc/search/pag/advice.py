@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from docalc.errors import DocalcError, listing
+from docalc.graph.graph import Graph
 from docalc.graph.members import with_marks
 from docalc.kernel.bits import members
 from docalc.kernel.orientation import close
 from docalc.kernel.pag import CIRCLE, HEAD, TAIL
 from docalc.kernel.pag_calculus import class_of
 from docalc.search.answer import Answer
+from docalc.search.changes import Advice, Change
 from docalc.search.pag.derive import plan_in_class
 from docalc.syntax.grammars import quote
 
@@ -30,12 +32,15 @@ def settling_marks(answer: Answer) -> Iterator[str]:
         ((a, b) for a, b in pag.circles() if (1 << a | 1 << b) & near), key=lambda ends: not treatments >> ends[0] & 1
     )
 
-    def settles(marks: Sequence[Mark]) -> bool:
+    def narrowed(marks: Sequence[Mark]) -> Graph:
         changed = pag.copy()
         for node, other, mark in marks:
             changed.direct(node, other) if mark == TAIL else changed.orient(node, other, HEAD)
+        return with_marks(graph, close(changed))
+
+    def settles(marks: Sequence[Mark]) -> bool:
         try:
-            narrower = with_marks(graph, close(changed))
+            narrower = narrowed(marks)
             return all(plan_in_class(narrower, term) for term in terms)
         except DocalcError:
             return False
@@ -48,7 +53,7 @@ def settling_marks(answer: Answer) -> Iterator[str]:
             else f"{names[a]} -> {names[b]} ({names[a]} causes {names[b]})"
             for a, b, mark in marks
         ]
-        return f"It is enough to know {listing(edges)}."
+        return Advice(f"It is enough to know {listing(edges)}.", [Change("Mark this", narrowed(marks))])
 
     tries = max(_EFFORT // (len(names) + sum(map(len, graph.edges.values()))), 2)
     singles = islice(([(a, b, mark)] for mark in (HEAD, TAIL) for a, b in circles), tries)
