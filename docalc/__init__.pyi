@@ -8,6 +8,9 @@ from .checking.constraints import constraints as constraints
 from .checking.derivation import check_derivation as check_derivation
 from .checking.equivalence import Equivalence as Equivalence
 from .checking.equivalence import equivalent as equivalent
+from .checking.hints import hint as hint
+from .checking.moves import Move as Move
+from .checking.moves import moves as moves
 from .criteria.adjustment import AdjustmentCheck as AdjustmentCheck
 from .criteria.adjustment import AdjustmentVariables as AdjustmentVariables
 from .criteria.adjustment import adjustment_sets as adjustment_sets

@@ -1,0 +1,240 @@
+"""Proving by hand: the moves that lead on from a line, each of them judged by the kernel."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from docalc import limits
+from docalc.checking.proving import proof_of
+from docalc.checking.term_rules import EFFECTS, REWRITES, Site
+from docalc.errors import DocalcError, ProofError, counted, listing
+from docalc.expr.places import term_places
+from docalc.expression import Expression, ExpressionLike, resolve
+from docalc.graph.graph import Graph, GraphLike, Names, as_graph, as_names
+from docalc.graph.paths import Path
+from docalc.kernel.binding import MOST_PARTS, Place, part_at, replace_at
+from docalc.kernel.errors import Rejected
+from docalc.kernel.problem import Problem
+from docalc.kernel.proof import Chain, Separation, Step
+from docalc.kernel.rules import rules_for
+from docalc.kernel.terms import Expr, Symbol, Term
+from docalc.proof.proof import Proof
+from docalc.search.draft import Draft
+from docalc.search.rejections import explained
+from docalc.syntax.printer import printed, separation_text
+
+MOST_CANDIDATES = 5_000  # terms times nodes, in one list of moves
+
+
+@dataclass(frozen=True, eq=False)
+class Progress:
+    """A proof in the making: its query, its steps so far, and the line that they lead to."""
+
+    problem: Problem[Graph]
+    line: Expr
+    steps: tuple[Step, ...] = ()
+    rewritten: tuple[Term, ...] = ()  # the term that each step was made on
+
+    @cached_property
+    def terms(self) -> list[tuple[Place, Term]]:
+        return term_places(self.line)
+
+    @property
+    def done(self) -> bool:
+        return all(map(self.problem.gives, self.line.terms()))
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    """One rule or axiom, applied to one term of a line. Pass a legal move to `moves` or `hint` to go on from it.
+
+    Args:
+        rule: "rule 1", "rule 2", "rule 3", "total probability", "marginalisation", "chain rule", "conditioning",
+            "expectation" or "algebra".
+        term: The term that the move is made on.
+        position: Which term of the line that is, counted from 0 and from the left.
+        variables: The variables that it moves.
+        legal: Whether the kernel accepts the move.
+        reason: The separation that allows a rule, or why the move is not legal. It is empty for an axiom.
+        separation: The separation that a rule of do-calculus needs, whether or not it holds.
+        path: The open path that forbids the move, or None.
+
+    >>> (move,) = dc.moves("P(Y | do(X))", "X -> Y", rule=2)
+    >>> move.line, move.reason, move.done
+    (P(Y | X), '(Y ⊥ X) in G without edges out of X', True)
+    """
+
+    rule: str
+    term: Expression
+    position: int
+    variables: tuple[str, ...]
+    legal: bool
+    reason: str
+    separation: Separation | None
+    path: Path | None
+    _start: Progress = field(repr=False)
+    _step: Step = field(repr=False)
+
+    @cached_property
+    def line(self) -> Expression:
+        """The whole line after the move. Unless the move is legal, it does not follow from the line before."""
+        return Expression(replace_at(self._start.line, self._step.place, self._step.after))
+
+    @property
+    def done(self) -> bool:
+        """Whether the move is legal and leaves no do() and no latent variable."""
+        return self.legal and self._end.done
+
+    @cached_property
+    def proof(self) -> Proof:
+        """The checked proof from the first line up to this move. Raises ProofError if the move is not legal."""
+        problem = self._end.problem
+        return proof_of(problem.graph, problem.query, (Chain(problem.query, self._end.steps),))
+
+    @cached_property
+    def _end(self) -> Progress:
+        if not self.legal:
+            raise ProofError(self.reason, self.path)
+        start, term = self._start, self._start.terms[self.position][1]
+        return Progress(start.problem, self.line.expr, (*start.steps, self._step), (*start.rewritten, term))
+
+    def __repr__(self) -> str:
+        action = f"{self.rule}{' on ' * bool(self.variables)}{', '.join(self.variables)} in {self.term}"
+        return f"{action} gives {self.line}" if self.legal else f"{action} is not legal: {self.reason}"
+
+
+def moves(
+    line: ExpressionLike | Move,
+    graph: GraphLike | None = None,
+    *,
+    term: ExpressionLike | int | None = None,
+    rule: int | str | None = None,
+    variables: Names | None = None,
+    illegal: bool = False,
+) -> list[Move]:
+    """The moves that lead on from a line: each rule of do-calculus and each axiom, on each term and each variable.
+
+    The role that a variable has in the term decides the direction. For example, rule 1 deletes an observation that the
+    term has and inserts one that it lacks, and the chain rule splits off an outcome and joins a condition.
+
+    Args:
+        line: An expression to start from, or the last move of a proof in the making.
+        graph: A Graph, its text or its file. A move brings its own.
+        term: Only the moves on this term: its text, or its position from 0.
+        rule: Only those by this rule: 1, 2, 3, or the name of an axiom as in `Move`.
+        variables: Move these together, in place of each variable on its own. X' inserts X at the value X'.
+        illegal: Also list the moves that the graph forbids, each with its open path.
+
+    >>> graph = "Z -> X -> Y; Z -> Y"
+    >>> (first,) = moves("P(Y | do(X))", graph, rule="total probability")
+    >>> moves(first, term=1, rule=3)
+    [rule 3 on X in P(Z | do(X)) gives Σ_{Z} P(Y | do(X), Z) P(Z)]
+    >>> print(moves("P(Y | do(X))", graph, rule=2, illegal=True)[0].path)
+    X <- Z -> Y
+    """
+    start = progress_of(line, graph)
+    graph, names = start.problem.graph, [*REWRITES] if rule is None else [rule_name(rule)]
+    terms = _picked(start, term)
+    if variables is None:
+        count = len(terms) * len(graph.nodes)
+        limits.require(count, MOST_CANDIDATES, "pairs of a term and a variable", "Pick a term= or some variables=.")
+    chosen = None if variables is None else _symbols(graph, variables)
+    found = [move for position in terms for move in moves_on(start, position, names, chosen)]
+    if not found and rule is not None and chosen:
+        name = names[0].capitalize() if names[0] != "chain rule" else "The chain rule"
+        shown = listing(symbol.variable for symbol in chosen)
+        raise DocalcError(f"{name} {EFFECTS[names[0]]}, and no term here has {shown} in a role that fits.")
+    return [move for move in found if move.legal or illegal]
+
+
+def progress_of(line: ExpressionLike | Move, graph: GraphLike | None) -> Progress:
+    if isinstance(line, Move):
+        if graph is not None and as_graph(graph) != line._start.problem.graph:
+            raise DocalcError("The move was made in another graph. Leave out the graph, or start from move.line.")
+        return line._end
+    if graph is None:
+        raise DocalcError("An expression needs its graph.")
+    graph = as_graph(graph)
+    graph.admg  # noqa: B018 (a pattern is refused here)
+    query = resolve(line, graph)
+    limits.require(query.size, MOST_PARTS, "variables in the expression")
+    return Progress(Problem(query, graph), query)
+
+
+def rule_name(rule: int | str) -> str:
+    text = " ".join(str(rule).lower().replace("marginaliz", "marginalis").split())
+    if (name := text if text in REWRITES else f"rule {text}") not in REWRITES:
+        axioms = listing([*REWRITES][3:])
+        raise DocalcError(f"There is no rule {rule!r}. The rules are 1, 2 and 3, and the axioms are {axioms}.")
+    return name
+
+
+def moves_on(start: Progress, position: int, names: Sequence[str], chosen: Sequence[Symbol] | None) -> Iterator[Move]:
+    """The moves on one term, legal or not: those on the chosen variables, or else those on each variable."""
+    graph, (place, term) = start.problem.graph, start.terms[position]
+    whole, own = Site(start.line, place, term), term.variables()
+    primed = [symbol for symbol in dict.fromkeys(whole.bound) if symbol.primes and symbol.variable not in own]
+    choices = [chosen] if chosen else [[], *([each] for each in sorted([*map(Symbol, graph.nodes), *primed]))]
+    sites = [Site(start.line, place, term, each) for each in choices]
+    for name in names:
+        for site in sites:
+            # A sum names its own symbols, so only the three rules tell X' from X.
+            repeats = not chosen and not name.startswith("rule") and any(each.primes for each in site.chosen)
+            if repeats or not (rewritten := REWRITES[name](site)):
+                continue
+            draft = Draft(graph.admg, start.line)
+            draft.rewrite_at(*rewritten, name)
+            (step,), variables = draft.steps, tuple(each.variable + "'" * each.primes for each in site.chosen)
+            yield Move(name, Expression(term), position, variables, *_judged(start, step), start, step)
+
+
+def require_ordinary(term: Term) -> None:
+    if not term.distinct:
+        raise DocalcError(
+            f"The three rules do not apply to {printed(term)}, which has a subscript or names a variable twice."
+            " Type its derivation, and have check_derivation check it."
+        )
+
+
+def _judged(start: Progress, step: Step) -> tuple[bool, str, Separation | None, Path | None]:
+    """Whether the kernel accepts the step, the reason, the separation that it needs, and an open path."""
+    graph, needed = start.problem.graph, None
+    try:
+        with explained(graph):
+            try:
+                needed = rules_for(start.problem, ())[step.rule](graph.admg, part_at(start.line, step.place), step)
+            except Rejected as fault:
+                needed = next((part for part in fault.parts if isinstance(part, Separation)), None)
+                raise
+    except ProofError as error:
+        return False, str(error), needed, error.path
+    return True, separation_text(needed) if needed else "", needed, None
+
+
+def _picked(start: Progress, term: ExpressionLike | int | None) -> list[int]:
+    """The positions of the terms that the user means."""
+    terms = [each for _, each in start.terms]
+    if isinstance(term, int):
+        if not 0 <= term < len(terms):
+            raise DocalcError(f"There is no term {term}. The line has {counted(len(terms), 'term')}, counted from 0.")
+        positions = [term]
+    else:
+        chosen = None if term is None else resolve(term, start.problem.graph)
+        positions = [position for position, each in enumerate(terms) if chosen in (None, each)]
+        if chosen is not None and not positions:
+            raise DocalcError(f"{printed(chosen)} is not a term of {printed(start.line)}.")
+    if positions and not any(terms[position].distinct for position in positions):
+        require_ordinary(terms[positions[0]])
+    return [position for position in positions if terms[position].distinct]
+
+
+def _symbols(graph: Graph, variables: Names) -> list[Symbol]:
+    symbols: dict[str, Symbol] = {}
+    for typed in as_names(variables):
+        name = typed.rstrip("'") if isinstance(typed, str) and typed not in graph.nodes else typed
+        symbol = Symbol(graph.name(name), len(typed) - len(name))
+        limits.require(symbol.primes, limits.PRIMES, "primes")
+        symbols.setdefault(symbol.variable, symbol)
+    if not symbols:
+        raise DocalcError("Name the variables that the rule should move.")
+    return [*symbols.values()]
