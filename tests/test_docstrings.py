@@ -15,7 +15,7 @@ import docalc as dc
 
 MODULES = [found.name for found in pkgutil.walk_packages(dc.__path__, "docalc.") if found.name != "docalc.__main__"]
 # Users get these from a function, and never call the class.
-RETURNED = {"Expression", "Function", "Identification", "NameSet"}
+RETURNED = {"Expression", "Function", "Identification", "Move", "NameSet"}
 PLAIN_ERRORS = {"DocalcError", "NotIdentifiable", "Undecided"}
 
 

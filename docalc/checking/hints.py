@@ -80,7 +80,7 @@ def _without_latents(graph: Graph, term: Term) -> dict[Shape, Advice]:
     form = canonical(admg, effect_of(admg, term))
     if form.nodes & admg.mask(graph.latent):
         return {}
-    end, found = reshaped(admg, term, form), {}
+    end, found = reshaped(admg, term, form), dict[Shape, Advice]()
     for rule, after in term_route(admg, term, end) or ():
         found |= {_shape(graph, each): advice for each, advice in _single_moves(term, after, rule)}
         term = after

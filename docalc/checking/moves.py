@@ -1,7 +1,7 @@
 """Proving by hand: the moves that lead on from a line, each of them judged by the kernel."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from docalc import limits
@@ -44,11 +44,10 @@ class Progress:
         return all(map(self.problem.gives, self.line.terms()))
 
 
-@dataclass(frozen=True, eq=False)
 class Move:
     """One rule or axiom, applied to one term of a line. Pass a legal move to `moves` or `hint` to go on from it.
 
-    Args:
+    Attributes:
         rule: "rule 1", "rule 2", "rule 3", "total probability", "marginalisation", "chain rule", "conditioning",
             "expectation" or "algebra".
         term: The term that the move is made on.
@@ -64,16 +63,26 @@ class Move:
     (P(Y | X), '(Y ⊥ X) in G without edges out of X', True)
     """
 
-    rule: str
-    term: Expression
-    position: int
-    variables: tuple[str, ...]
-    legal: bool
-    reason: str
-    separation: Separation | None
-    path: Path | None
-    _start: Progress = field(repr=False)
-    _step: Step = field(repr=False)
+    def __init__(self, start: Progress, position: int, chosen: Sequence[Symbol], step: Step) -> None:
+        self._start, self._step = start, step
+        self.rule, self.position, self.term = step.rule, position, Expression(start.terms[position][1])
+        self.variables = tuple(symbol.variable + "'" * symbol.primes for symbol in chosen)
+        self.separation: Separation | None = None
+        self.path: Path | None = None
+        try:
+            with explained(start.problem.graph):
+                self._check()
+            self.legal, self.reason = True, separation_text(self.separation) if self.separation else ""
+        except ProofError as error:
+            self.legal, self.reason, self.path = False, str(error), error.path
+
+    def _check(self) -> None:
+        problem, before = self._start.problem, part_at(self._start.line, self._step.place)
+        try:
+            self.separation = rules_for(problem, ())[self.rule](problem.graph.admg, before, self._step)
+        except Rejected as fault:
+            self.separation = next((part for part in fault.parts if isinstance(part, Separation)), None)
+            raise
 
     @cached_property
     def line(self) -> Expression:
@@ -127,7 +136,7 @@ def moves(
 
     >>> graph = "Z -> X -> Y; Z -> Y"
     >>> (first,) = moves("P(Y | do(X))", graph, rule="total probability")
-    >>> moves(first, term=1, rule=3)
+    >>> moves(first, term=1, rule=3, variables="X")
     [rule 3 on X in P(Z | do(X)) gives Σ_{Z} P(Y | do(X), Z) P(Z)]
     >>> print(moves("P(Y | do(X))", graph, rule=2, illegal=True)[0].path)
     X <- Z -> Y
@@ -184,8 +193,7 @@ def moves_on(start: Progress, position: int, names: Sequence[str], chosen: Seque
                 continue
             draft = Draft(graph.admg, start.line)
             draft.rewrite_at(*rewritten, name)
-            (step,), variables = draft.steps, tuple(each.variable + "'" * each.primes for each in site.chosen)
-            yield Move(name, Expression(term), position, variables, *_judged(start, step), start, step)
+            yield Move(start, position, site.chosen, *draft.steps)
 
 
 def require_ordinary(term: Term) -> None:
@@ -194,21 +202,6 @@ def require_ordinary(term: Term) -> None:
             f"The three rules do not apply to {printed(term)}, which has a subscript or names a variable twice."
             " Type its derivation, and have check_derivation check it."
         )
-
-
-def _judged(start: Progress, step: Step) -> tuple[bool, str, Separation | None, Path | None]:
-    """Whether the kernel accepts the step, the reason, the separation that it needs, and an open path."""
-    graph, needed = start.problem.graph, None
-    try:
-        with explained(graph):
-            try:
-                needed = rules_for(start.problem, ())[step.rule](graph.admg, part_at(start.line, step.place), step)
-            except Rejected as fault:
-                needed = next((part for part in fault.parts if isinstance(part, Separation)), None)
-                raise
-    except ProofError as error:
-        return False, str(error), needed, error.path
-    return True, separation_text(needed) if needed else "", needed, None
 
 
 def _picked(start: Progress, term: ExpressionLike | int | None) -> list[int]:
