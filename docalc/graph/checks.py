@@ -7,27 +7,39 @@ from math import isfinite
 
 from docalc import limits
 from docalc.errors import DocalcError, match_name, visible
-from docalc.graph.description import CIRCLES, EDGES, KINDS
+from docalc.graph.description import CIRCLES, KINDS
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import Admg, Edge, as_bitsets, numbered
 from docalc.kernel.labels import meaning
 
 
-def checked_kind(given: str, written: str, edges: Mapping[str, list[Edge]]) -> str:
+def checked_kind(kind: str) -> str:
+    return match_name(kind, KINDS, "kind", "docalc")
+
+
+def kind_with(kind: str, edges: Mapping[str, list[Edge]]) -> str:
     """With no word on the kind, a circle makes a PAG."""
-    if not given and len(edges) == len(EDGES):
-        return written or "dag"
-    circled = next((f"{a} {edge} {b}" for edge in CIRCLES for a, b in edges.get(edge, ())), "")
-    kind = given or written or ("pag" if circled else "dag")
-    kind = kind if kind in KINDS else match_name(kind, KINDS, "kind", "docalc")
-    if written not in ("", kind):
-        raise DocalcError(f"The text is a {written.upper()}, and kind says {kind!r}. Leave out one of the two.")
-    if circled and kind != "pag":
+    circled = next((f"{a} {edge} {b}" for edge in edges if edge in CIRCLES for a, b in edges[edge]), "")
+    if circled and kind not in ("", "pag"):
         raise DocalcError(f"{circled} has a circle, as only the edges of a PAG do. Begin the graph with pag {{.")
-    return kind
+    return kind or ("pag" if circled else "dag")
 
 
-def ancestral_numbering(names: set[str], edges: Mapping[str, list[Edge]]) -> Admg:
+def numbering(names: set[str], edges: Mapping[str, list[Edge]], kind: str) -> tuple[Admg, tuple[str, ...]]:
+    """The graph on bitsets, and one directed cycle if a causal diagram has any. Its nodes are then numbered by name."""
+    if kind != "dag":
+        return _ancestral_numbering(names, edges), ()
+    try:
+        return numbered(names, edges["->"], edges["<->"]), ()
+    except Rejected:
+        return as_bitsets(_by_name(names), edges["->"], edges["<->"]), tuple(find_cycle(edges["->"]))
+
+
+def _by_name(names: set[str]) -> dict[str, int]:
+    return {name: node for node, name in enumerate(sorted(names))}
+
+
+def _ancestral_numbering(names: set[str], edges: Mapping[str, list[Edge]]) -> Admg:
     """A numbering in which -> and @-> point forward, if there is one: tests on data can leave a PAG with a cycle."""
     seen: dict[frozenset[str], str] = {}
     for symbol, pairs in edges.items():
@@ -38,7 +50,7 @@ def ancestral_numbering(names: set[str], edges: Mapping[str, list[Edge]]) -> Adm
     try:
         number = numbered(names, edges["->"] + edges.get("@->", []), ()).number
     except Rejected:
-        number = {name: i for i, name in enumerate(sorted(names))}
+        number = _by_name(names)
     return as_bitsets(number, edges["->"], edges["<->"])
 
 
@@ -92,7 +104,9 @@ def checked_position(name: str, place: tuple[float, float] | str) -> tuple[float
 def checked_pairs(edges: Iterable[Sequence[str]]) -> list[Edge]:
     try:
         listed = list(edges)
-        if str not in set(map(type, listed)):
+        if not listed or ((kinds := set(map(type, listed))) == {tuple} and set(map(len, listed)) == {2}):
+            return listed  # type: ignore[return-value]
+        if str not in kinds:
             return [(one, other) for one, other in listed]
     except (TypeError, ValueError):
         pass
@@ -115,9 +129,8 @@ def checked_names(declared: tuple[str, ...], edges: Mapping[str, list[Edge]]) ->
     if "" in names:
         raise DocalcError("A node has an empty name.")
     for symbol, pairs in edges.items():
-        for one, other in pairs:
-            if one == other and symbol == "->":
-                raise cycle_error((one, one))
-            if one == other:
-                raise DocalcError(f"{one} {symbol} {other} joins a node to itself. Remove that edge.")
+        for name in [one for one, other in pairs if one == other] if pairs else ():
+            if symbol == "->":
+                raise cycle_error((name, name))
+            raise DocalcError(f"{name} {symbol} {name} joins a node to itself. Remove that edge.")
     return names

@@ -3,20 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property, partial
-from types import MappingProxyType
 from typing import Any, NoReturn, Self
 
 from docalc.errors import DocalcError, listing, match_name
 from docalc.graph import checks, contexts, dagitty, lags
-from docalc.graph.description import ALL_EDGES, CIRCLES, EDGES, MARKS, Attributes, Description
+from docalc.graph.description import ALL_EDGES, MARKS, Attributes, Description
+from docalc.graph.parts import Names as Names
+from docalc.graph.parts import Parts, as_names, attributes
 from docalc.kernel.bits import Nodes, members
-from docalc.kernel.errors import Rejected
-from docalc.kernel.graph import Admg, Edge, Edges, MixedGraph, as_bitsets, numbered
+from docalc.kernel.graph import Admg, Edge, Edges, MixedGraph, numbered
 from docalc.kernel.projection import project
 from docalc.kernel.separation import separated
 from docalc.syntax.times import names_in_range
-
-Names = str | Iterable[str]
 
 
 class Diagram(MixedGraph):
@@ -64,74 +62,12 @@ class Diagram(MixedGraph):
         nondirected: Iterable[Sequence[str]] = (),
         partially_undirected: Iterable[Sequence[str]] = (),
     ) -> None:
-        if not isinstance(states, Mapping | None):
-            raise DocalcError('States map names to lists of labels, as in {"X": [0, 1]}.')
-        if not isinstance(absent, Mapping | None):
-            raise DocalcError('absent maps edges to their contexts, as in {("U", "Y"): "A=1"}.')
+        parts = Parts.of(locals())  # the keywords, by name
         if not isinstance(text, str):
             raise DocalcError('Graph takes text such as "X -> Y", or directed=[("X", "Y")]. Graph.read opens a file.')
-        if not isinstance(positions, Mapping | None):
-            raise DocalcError('Positions map names to pairs of numbers, as in {"X": (0, 1)}.')
-        written = (self._parse(text) if text else Description()).keywords()
-        pairs = zip(EDGES.items(), (directed, bidirected, undirected), strict=True)
-        edges = {symbol: checks.checked_pairs(given) + written[word] for (symbol, word), given in pairs}
-        circles = partially_directed, nondirected, partially_undirected
-        for (symbol, word), given in zip(CIRCLES.items(), circles, strict=True):
-            if not isinstance(given, tuple) or given or word in written:  # arrays have no truth value
-                edges[symbol] = checks.checked_pairs(given) + written.get(word, [])
-        kind = checks.checked_kind(kind, written["kind"], edges)
-        marked = zip(MARKS, (latent, exposure, outcome, adjusted, selected, static), strict=True)
-        marks = {mark: (*as_names(names), *written[mark]) for mark, names in marked}
-        declared, places = (*as_names(nodes), *written["nodes"]), {**written["positions"], **(positions or {})}
-        is_pattern = is_pattern or written["is_pattern"]
-        if later := lags.as_lagged(lagged) + lags.as_lagged(written["lagged"]) if lagged or written["lagged"] else []:
-            declared += tuple(end for each in later for end in (each.tail, each.head))
-        names, cycle = checks.checked_names(declared, edges), list[str]()
-        try:
-            admg = (
-                numbered(names, edges["->"], edges["<->"])
-                if kind == "dag"
-                else checks.ancestral_numbering(names, edges)
-            )
-        except Rejected:
-            cycle = checks.find_cycle(edges["->"])
-            if is_pattern or edges["--"]:
-                raise checks.cycle_error(cycle) from None
-            admg = as_bitsets({name: i for i, name in enumerate(sorted(names))}, edges["->"], edges["<->"])
-        vars(self).update(
-            {mark: frozenset([match_name(name, admg.number) for name in names]) for mark, names in marks.items()},
-            _admg=admg,
-            cycle=tuple(cycle),
-            states=MappingProxyType(
-                {
-                    match_name(name, admg.number): checks.checked_states(name, listed)
-                    for name, listed in {**written["states"], **(states or {})}.items()
-                }
-            ),
-            edges=MappingProxyType({kind: tuple(pairs) for kind, pairs in edges.items()}),
-            nodes=admg.names,
-            is_pattern=kind == "dag" and bool(edges["--"] or (is_pattern and not edges["<->"] and not marks["latent"])),
-            undirected=tuple(sorted({(min(edge), max(edge)) for edge in edges["--"]})),
-            positions=MappingProxyType(
-                {match_name(name, admg.number): checks.checked_position(name, place) for name, place in places.items()}
-            ),
-        )
-        if labels := [*written["absent"].items(), *(absent or {}).items()]:
-            arrows = edges["->"] + [(each.tail, each.head) for each in later if each.edge == "->"]
-            vars(self)["absent"] = MappingProxyType(contexts.read_labels(labels, edges["->"], arrows, self.states))
-        if later:
-            vars(self)["lagged"] = lags.checked(later, edges["->"], self.static, self.states)
-        if (labels or later) and self.is_pattern:
-            raise DocalcError("Contexts and lags need a DAG. Orient each edge --, and leave out the word pdag.")
-        if kind != "dag":
-            if labels or later or self.latent or self.selected:
-                raise DocalcError(
-                    f"A {kind.upper()} has only observed nodes, and no contexts or lags. Those need a causal diagram."
-                )
-            vars(self)["kind"] = kind
-            for symbol, word in CIRCLES.items():
-                ordered = {(b, a) if symbol == "@-@" and b < a else (a, b) for a, b in edges.get(symbol, ())}
-                vars(self)[word] = tuple(sorted(ordered))
+        if text:
+            parts = parts.added_to(Parts.of(self._parse(text).keywords()))
+        vars(self).update(attributes(parts))
 
     @cached_property
     def directed(self) -> tuple[Edge, ...]:
@@ -436,11 +372,3 @@ def describe(graph: Diagram) -> Description:
     absent = [(edge, contexts.label_text(label)) for edge, label in graph.absent.items()]
     lagged = [(*each[:4], contexts.label_text(each.absent)) for each in graph.lagged]
     return Description(nodes, edges, graph.is_pattern, absent=absent, lagged=lagged, kind=graph.kind)
-
-
-def as_names(names: Names) -> tuple[str, ...]:
-    """One name or several as a tuple. A string is always one name."""
-    try:
-        return (names,) if isinstance(names, str) else tuple(names)
-    except TypeError:
-        raise DocalcError(f"Expected a name or a list of names, not {names!r}.") from None

@@ -7,9 +7,9 @@ from typing import Any, Self
 from docalc.errors import DocalcError
 from docalc.files import File
 from docalc.graph.diagram import Diagram
-from docalc.graph.diagram import Names as Names
-from docalc.graph.diagram import as_names as as_names
 from docalc.graph.formats import endings, networkx, peers, tables, text
+from docalc.graph.parts import Names as Names
+from docalc.graph.parts import as_names as as_names
 from docalc.graph.swig import Swig, world_of
 
 

@@ -61,7 +61,10 @@ class Admg:
         """Each node with all its ancestors."""
         table: list[Nodes] = []
         for node, parents in enumerate(self.parents):
-            table.append(1 << node | neighbours(table, parents))
+            found = 1 << node
+            while parents := parents & ~found:
+                found |= table[parents.bit_length() - 1]
+            table.append(found)
         return table
 
     def mask(self, names: Iterable[str]) -> Nodes:
@@ -89,9 +92,9 @@ class Admg:
         """The nodes and their ancestors, in the subgraph on `within` if that is given."""
         if within is not None:
             return closure(self.parents, nodes, within)
-        found = 0
+        found, ancestry = 0, self.ancestry
         while nodes := nodes & ~found:
-            found |= self.ancestry[nodes.bit_length() - 1]
+            found |= ancestry[nodes.bit_length() - 1]
         return found
 
     def descendants(self, nodes: Nodes, within: Nodes | None = None) -> Nodes:
@@ -109,12 +112,13 @@ class Admg:
 
 def numbered(names: Iterable[str], directed: Sequence[Edge], bidirected: Sequence[Edge]) -> Admg:
     """Number the nodes topologically, ties by name, so that nothing depends on the order of the input."""
-    below: dict[str, list[str]] = {name: [] for name in sorted(names)}
+    below: dict[str, list[str]] = {name: [] for name in names}
     waiting = dict.fromkeys(below, 0)  # for how many of its parents
     for tail, head in directed:
         below[tail].append(head)
         waiting[head] += 1
-    ready, number = [name for name in below if not waiting[name]], dict[str, int]()
+    ready = sorted([name for name in below if not waiting[name]])
+    number: dict[str, int] = {}
     while ready:
         number[name := heappop(ready)] = len(number)
         for head in below[name]:
@@ -127,9 +131,10 @@ def numbered(names: Iterable[str], directed: Sequence[Edge], bidirected: Sequenc
 
 def as_bitsets(number: Mapping[str, int], directed: Sequence[Edge], bidirected: Sequence[Edge]) -> Admg:
     """The graph under this numbering. Unless that is topological, only its neighbours and closures may be asked for."""
-    parents, children, siblings = ([0] * len(number) for _ in range(3))
+    parents, children, siblings = [0] * len(number), [0] * len(number), [0] * len(number)
     for edges, forward, backward in (directed, children, parents), (bidirected, siblings, siblings):
         for tail, head in edges:
-            forward[number[tail]] |= 1 << number[head]
-            backward[number[head]] |= 1 << number[tail]
+            one, other = number[tail], number[head]
+            forward[one] |= 1 << other
+            backward[other] |= 1 << one
     return Admg(tuple(number), parents, children, siblings, (1 << len(number)) - 1)
