@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import combinations, count, pairwise
 
 from docalc.graph.graph import Graph
-from docalc.kernel.labels import meaning
+from docalc.kernel.labels import meaning, spelled_numbers
 from docalc.kernel.terms import AtState, Expr, Indicator, nested_events
 
 
@@ -25,14 +25,14 @@ def labels_used(expressions: Sequence[Expr], graph: Graph) -> dict[str, list[str
     for variable, tests in _ranges(expressions).items():
         for test in tests:
             for wanted in True, False:
-                if all(test.holds(number, float) != wanted for number in _numbers(used[variable])):
+                if all(test.holds(number, float) != wanted for number in spelled_numbers(used[variable])):
                     near = (test.bound + offset for offset in (0, -1, 1))
                     used[variable].add(_label(next(number for number in near if test.holds(number) == wanted)))
     # A range with two ends, such as 0<X<1, needs a state inside it.
     for part in (part for expression in expressions for part in expression.parts()):
         for one, other in combinations([each for each in part.children if isinstance(each, Indicator)], 2):
             labels = used[min(one.free).variable]
-            inside = any(one.holds(number, float) and other.holds(number, float) for number in _numbers(labels))
+            inside = any(one.holds(number, float) and other.holds(number, float) for number in spelled_numbers(labels))
             if one.free == other.free and not inside:
                 labels.add(_label((one.bound + other.bound) / 2))
     return {variable: sorted(labels, key=in_order) for variable, labels in used.items()}
@@ -59,16 +59,16 @@ def more_states(graph: Graph, expressions: Sequence[Expr]) -> dict[str, list[str
     for name, labels in found.items():
         if name in graph.states:
             continue
-        if not _numbers(labels):
+        if not spelled_numbers(labels):
             labels.append(next(label for number in count() if (label := f"other{number or ''}") not in labels))
         else:
             marks = sorted({test.bound for test in ranges[name]})
             extra = [*marks, *((low + high) / 2 for low, high in pairwise(marks))]
             extra += [marks[0] - 1, marks[-1] + 1] if marks else []
             # A state 0 adds nothing to a mean, so it would not show that the mean has been cut short.
-            taken = {*_numbers(labels), *map(float, extra)}
+            taken = {*spelled_numbers(labels), *map(float, extra)}
             extra.append(Decimal(next(number for number in count(1) if number not in taken)))
-            labels += [_label(number) for number in sorted(extra) if float(number) not in _numbers(labels)]
+            labels += [_label(number) for number in sorted(extra) if float(number) not in spelled_numbers(labels)]
     return found
 
 
@@ -89,10 +89,6 @@ def _ranges(expressions: Sequence[Expr]) -> dict[str, list[Indicator]]:
             (symbol,) = part.free
             found[symbol.variable].append(part)
     return found
-
-
-def _numbers(labels: Collection[str]) -> list[float]:
-    return [number for number in map(meaning, labels) if isinstance(number, float)]
 
 
 def _label(number: Decimal) -> str:

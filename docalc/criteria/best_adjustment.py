@@ -13,7 +13,7 @@ from docalc.graph.cuts import cheapest_separator
 from docalc.graph.graph import GraphLike, Names
 from docalc.graph.separators import reach_through
 from docalc.kernel.bits import Nodes, members
-from docalc.kernel.separation import reach
+from docalc.kernel.separation import connected
 
 
 class OptimalSet(NamedTuple):
@@ -112,8 +112,7 @@ def optimal_adjustment_set(
     back_door, x, y = asked.back_door, asked.x, asked.y
 
     def boundary(given: Nodes) -> Nodes:
-        by_head, by_tail = reach(back_door, y, given | x)
-        return (by_head | by_tail) & given | asked.conditioned
+        return connected(back_door, y, given | x) & given | asked.conditioned
 
     usable = asked.usable() | asked.conditioned
     near, wide = boundary(asked.ancestral), boundary(usable)

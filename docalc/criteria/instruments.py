@@ -16,7 +16,7 @@ from docalc.errors import DocalcError
 from docalc.graph.graph import GraphLike, Names, as_graph
 from docalc.graph.separators import minimal_separator
 from docalc.kernel.bits import Nodes, singletons
-from docalc.kernel.separation import reach, separated
+from docalc.kernel.separation import connected, separated
 from docalc.syntax.grammars import quote
 
 
@@ -63,9 +63,8 @@ def _instruments(asked: Effect) -> Iterator[Instrument]:
         return
     # A path from an instrument to the treatment cannot pass the outcome's boundary, so two walks rule out most nodes.
     ancestors = asked.allowed & graph.ancestors(y | conditioned)
-    by_head, by_tail = reach(graph, y, ancestors | conditioned)
-    by_head, by_tail = reach(graph, x, (by_head | by_tail) & ancestors | conditioned)
-    for z in reversed(singletons((by_head | by_tail) & asked.allowed)):
+    widest = connected(graph, y, ancestors | conditioned) & ancestors | conditioned
+    for z in reversed(singletons(connected(graph, x, widest) & asked.allowed)):
         for given in _conditioning_sets(asked, z):
             yield Instrument(graph.named(z)[0], asked.names(given))
 

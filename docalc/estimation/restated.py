@@ -21,7 +21,7 @@ from docalc.expr.places import open_symbols, transform
 from docalc.expression import Expression
 from docalc.graph.graph import Graph
 from docalc.kernel.assumptions import Assumptions
-from docalc.kernel.labels import meaning
+from docalc.kernel.labels import spelled_numbers
 from docalc.kernel.problem import Problem
 from docalc.kernel.terms import Difference, Expr, Indicator, Ratio, Sum, Term, factors, plain
 from docalc.numeric.table import Array, Table, states_of
@@ -170,5 +170,5 @@ def _within(found: Estimate, possible: tuple[float, float], divisors: Sequence[E
 
 def _numbers(states: Sequence[str]) -> Array:
     """The values that a variable is known to keep to."""
-    numbers = [number for number in map(meaning, states) if isinstance(number, float)]
+    numbers = spelled_numbers(states)
     return np.array(numbers if numbers and len(numbers) == len(states) else [-math.inf, math.inf])

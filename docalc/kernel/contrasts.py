@@ -15,7 +15,7 @@ from docalc.kernel.policies import Mixture
 from docalc.kernel.problem import Problem
 from docalc.kernel.projection import project
 from docalc.kernel.ranges import as_one_state, ranges_of
-from docalc.kernel.separation import reach
+from docalc.kernel.separation import connected
 from docalc.kernel.terms import ZERO, Covariance, Difference, Expr, Ratio, Term
 from docalc.kernel.worlds import Copy, Worlds, subscripted
 
@@ -55,8 +55,7 @@ def cannot_cancel(problem: Problem[MixedGraph], refuted: Mapping[Term, object], 
             return False
     # Let a variable that matters switch the difference between the models off, at the other side's value.
     y, x, w = effect_of(graph, one)
-    by_head, by_tail = reach(graph, y, x | w, over=x)
-    return bool((by_head | by_tail) & graph.mask(varying(query)))
+    return bool(connected(graph, y, x | w, over=x) & graph.mask(varying(query)))
 
 
 def contrasted(query: Expr) -> tuple[Term, ...]:

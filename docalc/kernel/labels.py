@@ -19,6 +19,11 @@ def meaning(label: str) -> str | float:
     return text
 
 
+def spelled_numbers(labels: Iterable[str]) -> list[float]:
+    """The numbers that some of the labels spell."""
+    return [number for number in map(meaning, labels) if isinstance(number, float)]
+
+
 def surely_differ(one: object, other: object) -> bool:
     """Whether both are labels, and of two states."""
     return isinstance(one, str) and isinstance(other, str) and meaning(one) != meaning(other)

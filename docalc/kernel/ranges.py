@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from docalc.kernel.graph import MixedGraph
-from docalc.kernel.labels import meaning
+from docalc.kernel.labels import spelled_numbers
 from docalc.kernel.terms import Event, Expr, Indicator, Ratio, Sum, Term, factors, nested_events, product, summed
 
 
@@ -48,15 +48,11 @@ def as_one_state(graph: MixedGraph, expr: Expr) -> Expr:
     events = nested_events(term.events) if term else []
     for variable, symbol, _ in events:
         if tests := [each for each in indicators if symbol in each.free]:
-            named = _numbers([e.value for e in events if e.variable == variable and isinstance(e.value, str)])
+            named = spelled_numbers(e.value for e in events if e.variable == variable and isinstance(e.value, str))
             marks = sorted({*named, *[float(each.bound) for each in tests]})
             around = {marks[0] - 1, *marks, *[(low + high) / 2 for low, high in pairwise(marks)], marks[-1] + 1}
-            states = _numbers(graph.states.get(variable, ())) or around
+            states = set(spelled_numbers(graph.states.get(variable, ()))) or around
             inside = {state for state in states if all(each.holds(state, float) for each in tests)}
             if inside <= named or inside == states:
                 return expr
     return term or expr
-
-
-def _numbers(labels: Sequence[str]) -> set[float]:
-    return {number for number in map(meaning, labels) if isinstance(number, float)}

@@ -47,6 +47,12 @@ def reach(
         by_tail |= tails & may_tail
 
 
+def connected(graph: Admg, start: Nodes, given: Nodes, over: Nodes = 0, under: Nodes = 0, within: Nodes = -1) -> Nodes:
+    """The start, and all the nodes that an open walk joins to it."""
+    by_head, by_tail = reach(graph, start, given, over, under, within)
+    return by_head | by_tail
+
+
 def separated(graph: Admg, x: Nodes, y: Nodes, given: Nodes = 0, over: Nodes = 0, under: Nodes = 0) -> bool:
     """Whether `given` separates x from y. The three sets are disjoint, and an open path stays among their ancestors."""
     by_head, by_tail = reach(graph, x, given, over, under, graph.ancestors(x | y | given), y)

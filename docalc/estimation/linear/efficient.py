@@ -9,11 +9,10 @@ from collections.abc import Callable, Sequence
 from docalc.estimation.linear.instrumented import instrumented, only_regression
 from docalc.expr.places import transform
 from docalc.kernel.bits import Nodes
-from docalc.kernel.graph import Admg
 from docalc.kernel.linear import without_slopes
 from docalc.kernel.linear_model import Structure, structure_of
 from docalc.kernel.proof import Chain, Residual, Step
-from docalc.kernel.separation import reach
+from docalc.kernel.separation import connected
 from docalc.kernel.terms import Expr
 from docalc.search.answer import Answer, Case
 
@@ -56,25 +55,20 @@ def _widened(step: Step, structure: Structure, usable: Choice, categories: Choic
     graph, (grounds,) = structure.graph, step.grounds
     cut, changed = without_slopes(structure, grounds.residual)
     y, x, z, w = map(graph.mask, ([design.outcome], [design.treatment], design.instruments, design.covariates))
-    others = (_reached(graph, x, w) | structure.ancestors(y)) & structure.observed & ~(changed | x | y | z | w)
+    others = (connected(graph, x, w) | structure.ancestors(y)) & structure.observed & ~(changed | x | y | z | w)
     others = graph.mask(usable(graph.named(others)))
     spare = others if alone and z != x else 0
 
     def valid(given: Nodes) -> Nodes:
         """Of the valid instruments, those that tell of the treatment what the rest do not."""
-        found = (z | spare) & ~given & ~_reached(cut, y, given)
-        return found & _reached(graph, x, given | found & ~x)
+        found = (z | spare) & ~given & ~connected(cut, y, given)
+        return found & connected(graph, x, given | found & ~x)
 
     causes = others & structure.ancestors(x | y)
-    given = max(w | causes & _reached(cut, y, w | z | causes), w, key=lambda each: valid(each).bit_count())
+    given = max(w | causes & connected(cut, y, w | z | causes), w, key=lambda each: valid(each).bit_count())
     if not (instruments := graph.named(valid(given))):
         return step
     design = design._replace(instruments=instruments, covariates=graph.named(given))
     several = len(instruments) > 1 or (alone and z != x and categories(instruments))
     grounds = grounds._replace(instruments=tuple(map(Residual, instruments)), covariates=graph.named(given))
     return step._replace(after=design.two_stage_formula() if several else design.ratio_formula(), grounds=(grounds,))
-
-
-def _reached(graph: Admg, start: Nodes, given: Nodes) -> Nodes:
-    by_head, by_tail = reach(graph, start, given)
-    return by_head | by_tail

@@ -6,7 +6,7 @@ from docalc.kernel.bits import Nodes, closure
 from docalc.kernel.graph import Admg
 from docalc.kernel.linear import without_slopes
 from docalc.kernel.proof import Residual, Uncorrelated
-from docalc.kernel.separation import reach
+from docalc.kernel.separation import connected
 from docalc.kernel.terms import Slope
 from docalc.search.linear.algebra import cramer
 from docalc.search.linear.knowledge import Knowledge
@@ -36,7 +36,7 @@ def by_one_instrument(known: Knowledge, slope: Slope, most_covariates: int, cand
 
     if allowed >> cause & 1 and works(cause, separator(cause)):
         return True
-    joined, others = _reached(cut, 1 << response, 0), allowed & ~(1 << cause | _adjacent(cut, response))
+    joined, others = connected(cut, 1 << response, 0), allowed & ~(1 << cause | _adjacent(cut, response))
     if any(works(each, 0) for each in known.outwards(1 << cause, others & ~joined)):
         return True
     return any(works(each, separator(each)) for each in islice(known.outwards(1 << cause, others), candidates))
@@ -46,15 +46,10 @@ def _adjacent(graph: Admg, node: int) -> Nodes:
     return graph.parents[node] | graph.siblings[node]
 
 
-def _reached(graph: Admg, start: Nodes, given: Nodes, within: Nodes = -1) -> Nodes:
-    by_head, by_tail = reach(graph, start, given, within=within)
-    return by_head | by_tail
-
-
 def _nearest_separator(graph: Admg, near: Nodes, far: Nodes, allowed: Nodes) -> Nodes | None:
     """A minimal separator that lies as near to one end as may be (van der Zander, Textor and Liśkiewicz, 2015)."""
     within = closure(graph.parents, near | far, graph.nodes)
     given = within & allowed & ~(near | far)
     for end in near, far:
-        given &= _reached(graph, end, given, within)
-    return None if _reached(graph, near, given, within) & far else given
+        given &= connected(graph, end, given, within=within)
+    return None if connected(graph, near, given, within=within) & far else given
