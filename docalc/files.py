@@ -75,14 +75,18 @@ def require_readable(file: File, text: str, way_out: str = "") -> None:
 
 def write_text(file: File, text: str | Iterable[str]) -> None:
     """Write the file whole or not at all, packed if its name ends in ".gz". The text may come in pieces."""
+    write_bytes(file, (piece.encode() for piece in ([text] if isinstance(text, str) else text)))
+
+
+def write_bytes(file: File, pieces: Iterable[bytes]) -> None:
     path = as_path(file)
     try:
         with (
             _draft_for(path) as raw,
             gzip.GzipFile("", "wb", 6, raw, mtime=0) if is_packed(path) else nullcontext(raw) as stream,
         ):
-            for piece in [text] if isinstance(text, str) else text:
-                stream.write(piece.encode())
+            for piece in pieces:
+                stream.write(piece)
     except (OSError, ValueError) as error:
         raise DocalcError(f"Cannot write {path}: {_cause(error)}.") from None
 

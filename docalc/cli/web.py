@@ -1,5 +1,6 @@
 """The command that opens the workbench."""
 
+import shlex
 import signal
 import webbrowser
 from contextlib import suppress
@@ -11,6 +12,7 @@ from docalc.cli.options import graph_option
 from docalc.errors import DocalcError
 from docalc.graph.graph import Graph, as_written
 from docalc.web.server import Server
+from docalc.web.site import PYODIDE_URL, build
 
 PORT = 8095  # the same on every run, so that links keep working
 
@@ -19,13 +21,27 @@ PORT = 8095  # the same on every run, so that links keep working
 @graph_option(required=False)
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help=f"By default {PORT}, or any that is free.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
-def web(graph: Graph | str | None, port: int | None, no_browser: bool) -> None:
+@click.option("--build", "folder", metavar="FOLDER", help="Write the workbench there as a static site instead.")
+@click.option("--runtime", metavar="FOLDER|URL", help=f"For --build: where Pyodide is. By default {PYODIDE_URL}")
+def web(graph: Graph | str | None, port: int | None, no_browser: bool, folder: str | None, runtime: str | None) -> None:
     """Open the workbench, to draw a graph and get a proof.
 
     It runs on this computer alone, until Ctrl+C.
     """
-    text = None if graph is None else str(as_written(graph))
-    with _listening(port, text) as server, suppress(KeyboardInterrupt):
+    if folder is None:
+        if runtime is not None:
+            raise DocalcError("--runtime goes with --build.")
+        return _serve(None if graph is None else str(as_written(graph)), port, no_browser)
+    if graph is not None or port is not None:
+        raise DocalcError("--graph and --port do not go with --build. A link to the site can hold a graph.")
+    if not folder:
+        raise DocalcError("--build needs the name of a folder.")
+    build(folder, runtime or PYODIDE_URL)
+    click.echo(f"Wrote the site to {folder}. To see it: python -m http.server -b 127.0.0.1 -d {shlex.quote(folder)}")
+
+
+def _serve(graph: str | None, port: int | None, no_browser: bool) -> None:
+    with _listening(port, graph) as server, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         click.echo(f"The workbench is at {server.address}\nPress Ctrl+C to stop it.")
         if not no_browser:  # some browsers return only when they are closed

@@ -14,7 +14,7 @@ from docalc.errors import DocalcError, placed, visible
 
 # A wheel holds the grammars inside the package, and a checkout beside it.
 _PACKAGE = Path(__file__).parent.parent
-_GRAMMARS = _PACKAGE / "grammar" if (_PACKAGE / "grammar").is_dir() else _PACKAGE.parent / "grammar"
+GRAMMARS = _PACKAGE / "grammar" if (_PACKAGE / "grammar").is_dir() else _PACKAGE.parent / "grammar"
 _WORDS = {"NAME": "a name", "STRING": "a name", "$END": "the end", "NUMBER": "a number", "NEGATIVE": "a number"}
 _WORDS["<END-OF-FILE>"] = "the end"  # as lark's lexer spells it
 _SURELY_BARE = re.compile(r"[A-Za-z0-9_.]+")  # spares most runs a second load of the grammar
@@ -25,7 +25,7 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 def load(grammar: str, strict: bool = False, **options: Any) -> Lark:
     """The LALR parser of grammar/<grammar>.lark. In strict mode, which the tests use, any conflict is an error."""
     edit = None if strict else _make_atomic
-    return Lark.open(str(_GRAMMARS / f"{grammar}.lark"), parser="lalr", strict=strict, edit_terminals=edit, **options)
+    return Lark.open(str(GRAMMARS / f"{grammar}.lark"), parser="lalr", strict=strict, edit_terminals=edit, **options)
 
 
 def _make_atomic(terminal: TerminalDef) -> None:

@@ -2,10 +2,23 @@
 
 import json
 
+from families import napkins
+
+from docalc import limits
 from docalc.web.answer import answer
 
 QUICK = {"action": "ask", "graph": "X -> Ÿ", "query": "P(Ÿ | do(X))"}
-ASK = "async (request) => (await import('./engine.js')).ask(request)"
+SLOW = {"action": "ask", "graph": str(napkins(1000)), "query": "P(Y | do(X))"}
+ASK = "async (request) => (await import('./engine.js')).ask(request).catch((error) => error.message)"
+CANCEL = """async ([quick, slow]) => {
+  const { ask } = await import("./engine.js");
+  await ask(quick);
+  const controller = new AbortController();
+  const search = ask(slow, controller.signal).then(() => "finished", (error) => error.name);
+  const meanwhile = await ask(quick);
+  controller.abort();
+  return [meanwhile, await search, await ask(quick, controller.signal).catch((error) => error.name), await ask(quick)];
+}"""
 
 
 def test_an_answer_also_after_a_reload_and_the_address_holds_no_key(workbench):
@@ -13,3 +26,21 @@ def test_an_answer_also_after_a_reload_and_the_address_holds_no_key(workbench):
     assert "key" not in workbench.url
     workbench.reload()
     assert workbench.evaluate(ASK, QUICK) == json.loads(answer(json.dumps(QUICK)))
+
+
+def test_a_request_past_the_limit_is_refused(workbench):
+    assert "the limit is 2,000,000" in workbench.evaluate(ASK, QUICK | {"graph": "é" * (limits.REQUEST_BYTES // 2)})
+
+
+def test_a_slow_request_holds_up_no_other_and_a_cancel_ends_its_worker(first_visit, way, server):
+    first_visit.evaluate(ASK, QUICK)
+    workers = (lambda: server.workers.all) if way == "server" else (lambda: first_visit.workers)
+    while len(before := set(workers())) < 2:
+        first_visit.wait_for_timeout(20)
+    expected = json.loads(answer(json.dumps(QUICK)))
+    assert first_visit.evaluate(CANCEL, [QUICK, SLOW]) == [expected, "AbortError", "AbortError", expected]
+    for _ in range(500):
+        if before - set(workers()):
+            break
+        first_visit.wait_for_timeout(20)
+    assert before - set(workers())

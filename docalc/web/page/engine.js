@@ -1,5 +1,6 @@
 // How the page reaches docalc.
 
+import { Pool } from "./pool.js";
 import { settings } from "./settings.js";
 
 /** Whether `docalc web` answers. Otherwise docalc runs in the browser. */
@@ -7,9 +8,13 @@ export const local = settings.runtime === null;
 
 const KEY = "docalc-key";
 const arrivedWithKey = local && keepKey();
+const pool = local ? null : new Pool();
 
-/** Settles once requests can be answered. They may be made before that. */
-export const ready = Promise.resolve();
+/**
+ * Settles once requests can be answered. They may be made before that, and report any failure to start.
+ * @type {Promise<void>}
+ */
+export const ready = pool?.ready ?? Promise.resolve();
 
 /**
  * The text of `docalc web --graph`, on the visit that the command opened, and otherwise null.
@@ -27,7 +32,7 @@ export const openingGraph = arrivedWithKey ? post("graph", "").catch(() => null)
 export async function ask(request, signal) {
   const text = JSON.stringify(request);
   requireSize(new Blob([text]), settings.requestBytes, "a request");
-  return post("answer", text, signal);
+  return pool ? JSON.parse(await pool.run(text, signal)) : post("answer", text, signal);
 }
 
 /** Move the server's key from the address to this origin's storage, so that no shared link holds it. */

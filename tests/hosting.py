@@ -1,0 +1,32 @@
+"""The workbench at an address of this computer, in each way that it runs."""
+
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+
+class _FileHost(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if self.path != "/favicon.ico":
+            return super().do_GET()
+        self.send_response(204)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def running(server):
+    with server:
+        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@contextmanager
+def hosted(folder):
+    """The address of a plain file host for the folder."""
+    with running(ThreadingHTTPServer(("127.0.0.1", 0), partial(_FileHost, directory=folder))) as server:
+        yield f"http://127.0.0.1:{server.server_port}/"
