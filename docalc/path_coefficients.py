@@ -40,7 +40,8 @@ def coefficients(
     Args:
         graph: A causal graph, which may have cycles: text, a file or a Graph.
         data: Rows or a `CovarianceMatrix`, from which each identified coefficient is estimated.
-        weights, level, bootstrap, seed, **declared: As for `estimate`.
+        weights, level, bootstrap, seed: As for `estimate`.
+        **declared: The other keywords of `Data`, such as `weight_type`, `cluster` and `drop_missing`.
 
     >>> found = coefficients("Z -> X -> Y; X <-> Y")
     >>> found["X", "Y"]

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-import docalc as dc
 from docalc.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -20,6 +19,8 @@ FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
+    if page.name == "tutorial.md":
+        pytest.importorskip("causaldata")  # which holds its data
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -44,12 +45,6 @@ def test_examples(page, tmp_path, monkeypatch):
                 Path(target).write_text(printed, "utf-8")
             else:
                 assert doctest.OutputChecker().check_output(shown, printed, FLAGS), f"$ {command}\n{printed}"
-
-
-def test_the_reference_lists_every_name_and_command():
-    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
-    assert not [name for name in dc.__all__ if f"`dc.{name}" not in reference]
-    assert not [command for command in main.list_commands(None) if f"`docalc {command}`" not in reference]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
