@@ -1,5 +1,6 @@
 """Columns in memory, from any engine: numbers, or codes for labels."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from docalc.data.labels import (
     BLANK,
+    MOST_FRACTIONAL_STATES,
     MOST_WHOLE_STATES,
     all_labels,
     code_numbers,
@@ -22,6 +24,7 @@ from docalc.expr.value_labels import ValueLabel, code_of
 from docalc.numeric.table import Codes, Mask
 
 _SMALL_RANGE = 1 << 16
+_GLANCE = 64  # rows, which show most measures to have many values
 _PROBE = 4096  # the rows that are taken as typical of the rest
 
 
@@ -166,8 +169,10 @@ def distinct_count(column: Column) -> int:
 
 def is_many_valued(column: Column) -> bool:
     """`looks_continuous`, for a column that may not have its labels yet."""
+    if not isinstance(column, Coded) and len(set(filter(math.isfinite, column[:_GLANCE].tolist()))) > MOST_WHOLE_STATES:
+        return True
     if found := short_coded(column):
-        return looks_continuous(list(used_labels(found)))
+        return len(found.labels) > MOST_FRACTIONAL_STATES and looks_continuous(list(used_labels(found)))
     # Spelling a number is slow, and a few settle the matter. The two more allow for infinities.
     return looks_continuous([*map(label, np.unique(np.asarray(column))[: MOST_WHOLE_STATES + 3])])
 

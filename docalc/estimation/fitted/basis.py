@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
-from itertools import combinations
+from itertools import combinations, pairwise
 from math import prod
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ _TYPICAL_ROWS = 50_000
 Values = Sequence[Array | float]  # for each column of a model, a value for every row or one for all
 Further = Sequence[tuple[int, ...]]
 Part = Callable[[str, int], Array]  # from the name of a method of `Coding` and the place of a column to its features
+Product = tuple[Array, ...]  # some features, or two sets that stand for all their products
 
 
 def identity(values: Values) -> Hashable:
@@ -91,7 +92,11 @@ class Coding:
         return np.asarray(scores[below] + self._slopes[below] * (np.maximum(values, points[0]) - points[below]))[None]
 
     def curve(self, values: Array) -> Array:
-        return _tanh((values - self.knots[:, None]) * self._steepness)
+        middle = self.knots[len(self.knots) // 2]  # about which single precision is enough
+        with np.errstate(over="ignore"):
+            parts = values - middle, (self.knots - middle)[:, None], self._steepness
+            single, knots, steepness = (each.astype(np.float32) for each in parts)
+            return _tanh((single - knots) * steepness)
 
     def bends(self, values: Array) -> Array:
         """A curve that is coarse enough to be multiplied by another."""
@@ -115,7 +120,7 @@ class Coding:
 class _Block(NamedTuple):
     width: int
     places: Sequence[int]  # of the columns that it reads
-    make: Callable[[Part], Sequence[Array]]
+    make: Callable[[Part], Sequence[Product]]
 
 
 class Basis:
@@ -178,17 +183,18 @@ class Basis:
         return Basis(self.codings, self.treatments, self._room, further)
 
     def _each(self, kind: str, places: Sequence[int]) -> _Block:
-        return _Block(
-            sum(self._width(kind, place) for place in places), places, lambda part: [part(kind, p) for p in places]
-        )
+        def make(part: Part) -> list[Product]:
+            return [(np.concatenate([part(kind, place) for place in places]),)] if places else []
+
+        return _Block(sum(self._width(kind, place) for place in places), places, make)
 
     def _pairs(self, kind: str, places: Sequence[int]) -> _Block:
         widths = [self._width(kind, place) for place in places]
 
-        def make(part: Part) -> list[Array]:
+        def make(part: Part) -> list[Product]:
             parts = [part(kind, place) for place in places]
             joined, ends = np.concatenate(parts), np.cumsum(widths)
-            return [_products(joined[:end], own) for end, own in zip(ends, parts[1:], strict=False)]
+            return [(joined[:end], own) for end, own in zip(ends, parts[1:], strict=False)]
 
         return _Block((sum(widths) ** 2 - sum(each**2 for each in widths)) // 2, places, make)
 
@@ -197,24 +203,37 @@ class Basis:
         discrete = [place for place, coding in enumerate(self.codings) if coding.states]
         shape = [self.codings[place].states for place in discrete]
 
-        def cells(part: Part) -> list[Array]:
+        def cells(part: Part) -> list[Product]:
             found = np.ravel_multi_index([part("", place).astype(np.intp) for place in discrete], shape)
-            return [np.eye(prod(shape)).take(found, 1)]
+            return [(np.eye(prod(shape)).take(found, 1),)]
 
         if len(shape) > 2 and prod(shape) <= _CELLS:
             yield _Block(prod(shape), discrete, cells)
         if len(covariates) > 1 and not set(covariates) <= set(discrete):
-            yield _Block(
-                _WAVES, covariates, lambda part: [_waves(np.concatenate([part("score", p) for p in covariates]))]
-            )
+            yield _Block(_WAVES, covariates, lambda part: [(_waves([part("score", p) for p in covariates]),)])
 
-    def chunks(self, values: Values, chosen: Index, blocks: Index) -> Iterator[tuple[slice, Array]]:
+    def chunks(
+        self, values: Values, chosen: Index, blocks: Index, dtype: type = float
+    ) -> Iterator[tuple[slice, Array]]:
         """Some blocks of features of the chosen rows, a part at a time. A blank is taken as 0."""
-        step = min(_CHUNK_CELLS // int(self.widths[blocks].sum()), _CHUNK_ROWS)
-        for start in range(0, len(chosen), step):
-            yield slice(start, start + step), self._features(values, chosen[start : start + step], blocks)
+        for part in self._slices(len(chosen), blocks):
+            yield part, _expanded(self._products(values, chosen[part], blocks), dtype)
 
-    def _features(self, values: Values, chosen: Index, blocks: Index) -> Array:
+    def combined(self, values: Values, chosen: Index, blocks: Index, slopes: Array, folds: Index) -> Array:
+        """Each chosen row's features times the slopes of its fold. It takes no array of all the features."""
+        found = np.zeros(len(chosen))
+        for part in self._slices(len(chosen), blocks) if slopes.size else ():
+            stretches, start = runs(folds[chosen[part]]), 0
+            for factors in self._products(values, chosen[part], blocks):
+                own = slopes[:, start : (start := start + prod(map(len, factors)))]
+                found[part] += _combined(factors, own, stretches)
+        return found
+
+    def _slices(self, count: int, blocks: Index) -> list[slice]:
+        step = min(_CHUNK_CELLS // int(self.widths[blocks].sum()), _CHUNK_ROWS)
+        return [slice(start, start + step) for start in range(0, count, step)]
+
+    def _products(self, values: Values, chosen: Index, blocks: Index) -> list[Product]:
         @cache
         def part(kind: str, place: int) -> Array:
             if kind:
@@ -226,18 +245,42 @@ class Basis:
 
         parts = [each for block in blocks for each in self._blocks[block].make(part)]
         part.cache_clear()  # it refers to itself, so its arrays would wait for the garbage collector
-        return np.concatenate([np.ones((int(0 in blocks), len(chosen))), *parts])
+        return [(np.ones((1, len(chosen))),), *parts] if 0 in blocks else parts
+
+
+def runs(folds: Index) -> list[tuple[int, slice]]:
+    """The stretches of rows that share a fold."""
+    ends = [0, *(np.flatnonzero(np.diff(folds)) + 1).tolist(), len(folds)]
+    return [(int(folds[start]), slice(start, end)) for start, end in pairwise(ends)]
 
 
 def _times(left: _Block, right: _Block) -> _Block:
-    def make(part: Part) -> list[Array]:
-        return [_products(np.concatenate(left.make(part)), np.concatenate(right.make(part)))]
+    def make(part: Part) -> list[Product]:
+        return [(_expanded(left.make(part)), _expanded(right.make(part)))]
 
     return _Block(left.width * right.width, [*left.places, *right.places], make)
 
 
-def _products(left: Array, right: Array) -> Array:
-    return (left[:, None] * right).reshape(-1, left.shape[1])
+def _expanded(products: Sequence[Product], dtype: type = float) -> Array:
+    """All the features, one below the other."""
+    ends = np.cumsum([prod(map(len, factors)) for factors in products]).tolist()
+    found: Array = np.empty((ends[-1], products[0][0].shape[1]), dtype)
+    for (left, *right), start, end in zip(products, [0, *ends], ends, strict=False):
+        if right:
+            np.multiply(left[:, None], right[0], out=found[start:end].reshape(len(left), *right[0].shape))
+        else:
+            found[start:end] = left
+    return found
+
+
+def _combined(factors: Product, slopes: Array, stretches: Sequence[tuple[int, slice]]) -> Array:
+    """The wider factor is summed out first, by a product of matrices."""
+    slopes = slopes.reshape(len(slopes), -1, len(factors[-1]))
+    if len(factors[0]) > len(factors[-1]):
+        factors, slopes = factors[::-1], slopes.swapaxes(1, 2)
+    slopes = slopes.astype(factors[-1].dtype)
+    sums = np.concatenate([slopes[fold] @ factors[-1][:, own] for fold, own in stretches], 1)
+    return np.asarray(np.einsum("ij,ij->j", factors[0], sums) if len(factors) > 1 else sums[0])
 
 
 def _tanh(values: Array) -> Array:
@@ -246,10 +289,11 @@ def _tanh(values: Array) -> Array:
         return np.asarray(np.tanh(values, dtype=np.float32))
 
 
-def _waves(columns: Array) -> Array:
+def _waves(columns: Sequence[Array]) -> Array:
     """Random Fourier features of a Gaussian kernel (Rahimi and Recht), the same on every run."""
-    frequencies, phases = _spectrum(len(columns))
-    return np.asarray(np.cos(frequencies @ columns + phases, dtype=np.float32))
+    joined = np.concatenate(columns, dtype=np.float32)
+    frequencies, phases = (each.astype(np.float32) for each in _spectrum(len(joined)))
+    return np.asarray(np.cos(frequencies @ joined + phases))
 
 
 @lru_cache(8)

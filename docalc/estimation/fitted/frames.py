@@ -34,11 +34,12 @@ def column(rows: Rows, name: str, values: Array, category: bool) -> Any:
 
 def matrix(rows: Rows, names: Sequence[str], values: Values) -> Array:
     """The columns side by side, a discrete one as indicators of all its states but the first. A blank is 0."""
-    parts = []
-    for name, each in zip(names, values, strict=True):
-        each = np.broadcast_to(np.nan_to_num(each) if name in rows.gappy else each, len(rows.weights))
-        parts.append(np.equal.outer(np.arange(1, len(rows.states[name])), each) if name in rows.states else each[None])
-    return np.ascontiguousarray(np.concatenate(parts, dtype=float).T)
+    ends = np.cumsum([len(rows.states[name]) - 1 if name in rows.states else 1 for name in names]).tolist()
+    found = np.empty((ends[-1], len(rows.weights)))
+    for name, each, start, end in zip(names, values, [0, *ends], ends, strict=False):
+        each = np.nan_to_num(each) if name in rows.gappy else each
+        found[start:end] = np.arange(1, 1 + end - start)[:, None] == each if name in rows.states else each
+    return np.ascontiguousarray(found.T)
 
 
 def frame(rows: Rows, names: Sequence[str], values: Values, whole: Collection[str], categories: Collection[str]) -> Any:

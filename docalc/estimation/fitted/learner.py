@@ -3,25 +3,18 @@
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from hashlib import sha1
 from typing import Any
-
-import numpy as np
 
 from docalc.estimation.fitted import scikit
 from docalc.estimation.fitted.basis import Basis, Coding, Values
 from docalc.estimation.fitted.formulas import Formula, Formulas
 from docalc.estimation.fitted.lack_of_fit import missed
-from docalc.estimation.fitted.rows import Index, Rows
+from docalc.estimation.fitted.rows import Index, Rows, digest
 from docalc.estimation.fitted.smooth import Grams, Predictor, Smooth
 from docalc.estimation.options import Options
 from docalc.numeric.table import Array
 
 _FEWEST_FEATURES = 250  # more come only with the rows to fit them
-
-
-def _digest(array: Array) -> bytes:
-    return sha1(np.ascontiguousarray(array).data, usedforsecurity=False).digest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +51,8 @@ class Learner:
     def key(self, task: Task) -> tuple[Hashable, bytes]:
         """What equal tasks share: first all but the target, then that."""
         pairs = zip(task.names, task.columns, strict=True)
-        columns = tuple(
-            name if column is self.rows.columns[name] else (name, _digest(column)) for name, column in pairs
-        )
-        return (columns, task.treatments, _digest(task.weights)), _digest(task.modelled)
+        columns = tuple(name if column is self.rows.columns[name] else (name, digest(column)) for name, column in pairs)
+        return (columns, task.treatments, digest(task.weights)), digest(task.modelled)
 
     def smooth(self, task: Task) -> Smooth:
         if (key := self.key(task)) not in self._smooths:

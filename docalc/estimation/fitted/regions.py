@@ -3,14 +3,14 @@
 Sparse tails are empty by chance in any sample, so a region counts only if the rows around it show that it is not.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import compress
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache, reduce
+from itertools import compress, islice, pairwise
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
-from docalc.estimation.fitted.rows import Index, Rows
+from docalc.estimation.fitted.rows import Index, Rows, digest
 from docalc.numeric.counting import strata
 from docalc.numeric.table import Array, Mask
 
@@ -27,6 +27,7 @@ class Regions:
 
     def __init__(self, rows: Rows) -> None:
         self._rows, self._ranks = rows, cache(self._ranked)
+        self._last: tuple[Hashable, Mask] | None = None  # what `_suspects` found for the other arm
 
     def _ranked(self, name: str) -> Index:
         """Each row's place among the column's values, or among as many of them as are worth telling apart."""
@@ -47,7 +48,7 @@ class Regions:
         """States and ranges with no treated row: first among all rows, then within each state of another covariate."""
         among, total, ranks = everyone > 0, everyone.sum(), {name: self._ranks(name) for name in names}
         discrete = [name for name in names if name in self._rows.states]
-        states = [(name, state) for name in discrete for state in range(ranks[name].max() + 1)][:_SUBGROUPS]
+        states = islice(((name, state) for name in discrete for state in range(ranks[name].max() + 1)), _SUBGROUPS)
         subgroups = np.array([among, *(among & (ranks[name] == state) for name, state in states)])
         suspects = self._suspects(everyone, treated, names, subgroups, large * total)
         for number in np.flatnonzero(suspects.any(0)):
@@ -71,42 +72,63 @@ class Regions:
                 yield empty
 
     def _suspects(self, everyone: Array, treated: Mask, names: Sequence[str], subgroups: Mask, large: float) -> Mask:
-        """For each column and subgroup, whether a region may be empty. Coarse bins rule out most pairs at once."""
+        """For each column and subgroup, whether a region may be empty. One count serves both arms of a treatment."""
+        key = tuple(names), digest(everyone), large
+        if self._last and self._last[0] == (key, digest(treated)):
+            return self._last[1]
         shortest = min(large, max(_SMALL * everyone.sum(), 2 * _ABRUPT_INSIDE))  # of an inner run that counts
-        bins = []  # for each column, the bin of each rank
-        for name in names:
-            sizes = np.bincount(self._ranks(name), everyone)
-            coarse = np.unique((np.cumsum(sizes) - sizes) // (shortest / 3), return_inverse=True)[1]
-            bins.append(np.arange(len(sizes)) if name in self._rows.states else coarse)
-        ends = np.cumsum([0, *(each[-1] + 1 for each in bins)])
-        counts = np.zeros((2, ends[-1], len(subgroups)), np.float32)
-        for start in range(0, len(everyone), _CHUNK):
-            part = slice(start, start + _CHUNK)
-            places = np.array(
-                [(own + end)[self._ranks(name)[part]] for name, own, end in zip(names, bins, ends, strict=False)]
-            ).T
-            shares = (subgroups[:, part] * everyone[part]).astype(np.float32).T
-            for side, chosen in enumerate([~treated[part], treated[part]]):
-                own = places[chosen].ravel()
-                table = csr_array(
-                    (np.ones(len(own), np.float32), own, np.arange(0, len(own) + 1, len(names))),
-                    (chosen.sum(), ends[-1]),
-                )
-                counts[side] += table.T @ shares[chosen]
-        found = []
-        for name, own, (untreated, hits) in zip(names, bins, np.split(counts, ends[1:-1], 1), strict=True):
-            if name in self._rows.states:
-                found.append(((hits == 0) & (untreated > 0)).any(0))
-                continue
-            # A run is at most some empty bins, and the untreated rows of a bin on each side that has several values.
-            untreated = untreated * ((hits == 0) | (np.bincount(own) > 1)[:, None])
-            reached = np.cumsum(untreated, 0)
-            outer = 2 * (_ABRUPT_INSIDE - _ABRUPT)  # by which a run at an end may be shorter
-            starts = np.maximum.accumulate(np.where(hits > 0, reached - untreated, -outer))
-            inner = (reached[1:] - starts[:-1]).max(0, initial=0)
-            longest = np.max([inner, reached[0] + outer, reached[-1] + outer - starts[-1]], 0)
-            found.append((longest >= 0.99 * shortest) & (reached[-1] > 0))
-        return np.array(found)
+        discrete = np.array([name in self._rows.states for name in names])
+        found = np.zeros((2, len(names), len(subgroups)), bool)
+        if chosen := list(compress(names, discrete)):
+            ends = np.cumsum([0, *(len(self._rows.states[name]) for name in chosen)])
+            cells = {name: np.arange(*bounds) for name, bounds in zip(chosen, pairwise(ends), strict=True)}
+            seen = self._counts(everyone, treated, subgroups, cells, ends[-1]) > 0
+            found[:, discrete] = np.logical_or.reduceat(seen & ~seen[::-1], ends[:-1], 1)
+        if chosen := list(compress(names, ~discrete)):
+            # Coarse bins rule out most pairs at once.
+            bins = [_bins(np.bincount(self._ranks(name), everyone), shortest / 3) for name in chosen]
+            most = max(each[-1] for each in bins) + 1
+            cells = {name: bins[place] * len(chosen) + place for place, name in enumerate(chosen)}
+            counts = self._counts(everyone, treated, subgroups, cells, most * len(chosen))
+            mixed = np.transpose([np.bincount(each, minlength=most) > 1 for each in bins])
+            found[:, ~discrete] = _longest_runs(counts.reshape(2, most, len(chosen), -1), mixed) >= 0.99 * shortest
+        self._last = (key, digest(~treated & (everyone > 0))), found[1]
+        return np.asarray(found[0])
+
+    def _counts(self, everyone: Array, treated: Mask, subgroups: Mask, cells: Mapping[str, Index], size: int) -> Array:
+        """The untreated and the treated rows, by cell and subgroup. `cells` has that of each rank of each column."""
+
+        def counted(part: slice) -> Array:
+            places = np.array([own[self._ranks(name)[part]] for name, own in cells.items()], np.int32)
+            places += treated[part] * np.int32(size)
+            ones, starts = np.ones(places.size, np.float32), np.arange(0, places.size + 1, len(cells), np.int32)
+            table = csc_array((ones, places.T.ravel(), starts), (2 * size, places.shape[1]))
+            shares = np.multiply(subgroups[:, part].T, everyone[part, None], dtype=np.float32, order="C")
+            return np.asarray(table @ shares).reshape(2, size, -1)
+
+        return reduce(np.add, (counted(slice(start, start + _CHUNK)) for start in range(0, len(everyone), _CHUNK)))
+
+
+def _bins(sizes: Array, width: float) -> Index:
+    """For each rank, a bin that ends soon after it holds so many rows."""
+    starts = ((np.cumsum(sizes) - sizes) / width).astype(np.intp)
+    return np.concatenate([[0], np.cumsum(starts[1:] > starts[:-1])])
+
+
+def _longest_runs(counts: Array, mixed: Mask) -> Array:
+    """The most rows of one arm that may lie together, from counts by arm, bin, column and subgroup.
+
+    A run is at most some bins without the other arm, and its own rows in a `mixed` bin on each side. A bin is mixed
+    if it has several values.
+    """
+    outer = 2 * (_ABRUPT_INSIDE - _ABRUPT)  # by which a run at an end may be shorter
+    run, longest = np.full_like(counts[:, 0], outer), np.zeros_like(counts[:, 0])
+    for own, several in zip(counts.swapaxes(0, 1), mixed[..., None], strict=True):
+        alone = own[::-1] == 0
+        mass = own * (alone | several)
+        np.maximum(longest, run + mass, out=longest)
+        run = run * alone + mass
+    return np.asarray(np.maximum(longest, run + outer) * counts.any(1))
 
 
 def _empty_range(mass: Array, hits: Array, small: float, large: float) -> Mask:

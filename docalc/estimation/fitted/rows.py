@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import sha1
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,10 @@ _FEW_CLUSTERS, _CONFINED = 5, 0.02  # a category in so few clusters is confined;
 Index = NDArray[np.intp]
 # Values for some columns: a number, or the position of a state.
 Setting = Mapping[str, float]
+
+
+def digest(array: Array | Mask) -> bytes:
+    return sha1(np.ascontiguousarray(array).data, usedforsecurity=False).digest()
 
 
 class Groups(NamedTuple):
@@ -109,7 +114,8 @@ class Rows:
         return [(len(self.states.get(name, ())), value) for name, value in event.items()] == [(2, 0)]
 
     def take(self, chosen: Mask | Index) -> "Rows":
-        columns = {name: column[chosen] for name, column in self.columns.items()}
+        chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        columns = {name: column.take(chosen) for name, column in self.columns.items()}
         parts = self.weights[chosen], self.origins[chosen], self.clusters[chosen], self.sampled[chosen]
         return Rows(columns, self.states, *parts, self.measured, self.categorical, self.groups)
 

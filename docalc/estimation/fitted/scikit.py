@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
-from operator import is_
 from typing import Any
 
 import numpy as np
@@ -62,7 +61,7 @@ def cross_fitted(
             copies = [(held, _fitted(model, features, target, chosen, weighting)) for held, chosen, weighting in parts]
             if not by_position and not isinstance(copies[0][1], float):
                 _require_every_column(copies[0][1])
-            own = _predicted(copies, features, classifies)
+            own = _predicted(copies, features, classifies, np.empty(len(target)))
             break
         except Exception as error:  # the user's code may raise anything
             errors.setdefault(_reason(error), error)
@@ -70,7 +69,17 @@ def cross_fitted(
         raise DocalcError(
             f"{kind} could not be fitted to {listing(filter(None, names))}: {'; '.join(list(errors)[:3])}."
         ) from next(iter(errors.values()))
-    return lambda values: own if all(map(is_, values, columns)) else _predicted(copies, table(values), classifies)
+
+    def predict(values: Values) -> Array:
+        """A row that is at its own values has its prediction already."""
+        moved = np.zeros(len(own), bool)
+        for value, column in zip(values, columns, strict=True):
+            if value is not column:
+                moved |= value != column
+        needed = [(held[moved[held]], fitted) for held, fitted in copies if moved[held].any()]
+        return _predicted(needed, table(values), classifies, own.copy()) if needed else own
+
+    return predict
 
 
 def _reason(error: Exception) -> str:
@@ -187,8 +196,7 @@ def _require_every_column(fitted: Any) -> None:
                 )
 
 
-def _predicted(copies: Sequence[tuple[Index, Any]], points: Any, classifies: bool) -> Array:
-    means = np.empty(len(points))
+def _predicted(copies: Sequence[tuple[Index, Any]], points: Any, classifies: bool, means: Array) -> Array:
     for held, fitted in copies:
         if isinstance(fitted, float):
             means[held] = fitted

@@ -29,9 +29,10 @@ def small_groups(
 
     Rows can be compared within groups only where the formula `adjusts`, so any other is refused.
     """
-    counts = {name: len(np.unique(rows.columns[name])) for name in conditions if rows.may_be_categories(name)}
     # In standard errors, the bias from shrinking grows as the number of groups over the root of the rows.
     many = np.clip(np.sqrt(rows.total), _FEWEST, LINEAR_FEATURES - 1)
+    names = [name for name in conditions if name not in rows.states or len(rows.states[name]) >= many]
+    counts = {name: len(np.unique(rows.columns[name])) for name in names if rows.may_be_categories(name)}
     names = sorted((name for name in counts if counts[name] >= many), key=lambda name: -counts[name])
     alike = _alike_within(rows, names, baseline, outcomes)
     names = alike or [name for name in names[:1] if name in rows.states and adjusts and name in baseline]
@@ -61,7 +62,7 @@ def _features(rows: Rows, name: str) -> dict[str, Array]:
     if states is None:
         return {name: column}
     codes = range(1, len(states)) if len(states) <= FEW_STATES else ()
-    return {rows.spell({name: code}): np.where(np.isnan(column), np.nan, column == code) for code in codes}
+    return {rows.spell({name: code}): (column == code) + 0 * column for code in codes}  # a blank stays one
 
 
 def _alike_within(rows: Rows, names: Sequence[str], baseline: Collection[str], outcomes: Collection[str]) -> list[str]:
@@ -77,36 +78,37 @@ def _alike_within(rows: Rows, names: Sequence[str], baseline: Collection[str], o
         if len(chosen) > _TESTED_ROWS:
             chosen = chosen[np.argsort(column[chosen], kind="stable")[:_TESTED_ROWS]]
         if last is None or not np.array_equal(chosen, last):  # most columns have the same rows
-            last, part = chosen, rows.take(chosen)
-            earlier, later = [np.empty((0, len(chosen)))], [np.empty((0, len(chosen)))]
+            last, part = chosen, rows if len(chosen) == len(column) <= _TESTED_ROWS else rows.take(chosen)
+            earlier, later = list[Array](), list[Array]()
             for other in sorted(rows.columns, key=lambda each: (each in outcomes, each)):
                 (earlier if other in baseline and other not in outcomes else later).extend(
                     _features(part, other).values()
                 )
-            covariates, others = np.vstack(earlier), np.vstack(later)
-            linear = _residuals(covariates, others)
+            linear = _residuals(earlier, later)
         values, group = np.unique(part.columns[name], return_inverse=True)
         # A curve costs another regression, and can only explain a likeness away.
         if not _are_alike(linear, group):
             continue
         if name in rows.states or _are_alike(
-            _residuals(np.vstack([covariates, Coding(part, name).curve(values)[:, group]]), others), group
+            _residuals([*earlier, *Coding(part, name).curve(values)[:, group]], later), group
         ):
             found.append(name)
     return found
 
 
-def _residuals(earlier: Array, later: Array) -> Array:
+def _residuals(earlier: Sequence[Array], later: Sequence[Array]) -> Array:
     """Those of each later feature, given all before it and scaled to the length 1. Each feature is a row."""
-    features = np.vstack([earlier, later])
-    means = np.nansum(features, 1) / (~np.isnan(features)).sum(1).clip(1)
-    matrix = np.vstack([np.ones(features.shape[1]), np.nan_to_num(features - means[:, None])]).T
-    if len(matrix) <= matrix.shape[1]:
-        return later[:0]
-    matrix /= np.linalg.norm(matrix, axis=0).clip(1e-300)
-    gram, start = matrix.T @ matrix, 1 + len(earlier)
+    if not later or len(later[0]) <= 1 + len(earlier) + len(later):
+        return np.empty((0, 0))
+    features, start = np.array([*earlier, *later], float), len(earlier)
+    blank = np.isnan(features)
+    features[blank] = 0
+    features -= (features.sum(1) / np.count_nonzero(~blank, 1).clip(1))[:, None]
+    features[blank] = 0
+    features /= np.sqrt(np.einsum("ij,ij->i", features, features)).clip(1e-300)[:, None]
+    gram = features @ features.T
     slopes = np.linalg.solve(gram[:start, :start] + 1e-10 * np.eye(start), gram[:start, start:])
-    units, lengths = np.linalg.qr(matrix[:, start:] - matrix[:, :start] @ slopes)
+    units, lengths = np.linalg.qr((features[start:] - slopes.T @ features[:start]).T)
     return np.asarray(units.T[abs(lengths.diagonal()) > 1e-6])
 
 

@@ -1,13 +1,12 @@
 """The built-in model."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import pairwise
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 from scipy.special import expit
 
-from docalc.estimation.fitted.basis import Basis, Values, identity
+from docalc.estimation.fitted.basis import Basis, Values, identity, runs
 from docalc.estimation.fitted.rows import Index
 from docalc.numeric.table import Array, Mask
 
@@ -66,28 +65,30 @@ class Smooth:
             if self._step(chosen, updates) < enough:
                 break
 
-    def _parts(self, chosen: Index) -> Iterator[tuple[Index, Array, Array]]:
-        """Some of the chosen rows, with their features and their linear predictor."""
-        for part, features in self.basis.chunks(self._columns, chosen, self._blocks):
-            yield chosen[part], features, self._beta @ features
+    def _parts(self, chosen: Index, rough: bool = False) -> Iterator[tuple[Index, Array]]:
+        """Some of the chosen rows, with their features. `rough` ones have single precision, for half the time."""
+        for part, features in self.basis.chunks(self._columns, chosen, self._blocks, np.float32 if rough else float):
+            yield chosen[part], features
 
-    def _moments(self, rows: Index, features: Array, linear: Array, rough: bool = False) -> tuple[Array, Array]:
-        """The loss's second derivative, and minus its first. A `rough` one has single precision, for half the time."""
-        mean, slope = self._link(linear)
-        rooted = np.multiply(features, np.sqrt(self._weights[rows] * slope), dtype=np.float32 if rough else float)
-        return rooted @ rooted.T, features @ (self._weights[rows] * (self._scaled[rows] - mean))
+    def _moments(self, rows: Index, features: Array) -> tuple[Array, Array]:
+        """The loss's second derivative, and minus its first. It overwrites the features."""
+        weights, precision = self._weights[rows], features.dtype
+        mean, slope = self._link(self._beta.astype(precision) @ features)
+        score = features @ (weights * (self._scaled[rows] - mean)).astype(precision)
+        features *= np.sqrt(weights * slope, dtype=precision)
+        return features @ features.T, score
 
     def _step(self, chosen: Index, updates: int) -> float:
         """One Newton step, with some updates of the penalties. It returns the gain that the step foresees."""
-        size, parts = len(self._beta), self._parts(chosen)
+        size, rough = len(self._beta), len(chosen) > len(self._pilot)
+        parts = self._parts(chosen, rough)
         shared = not self._logistic and chosen is self._pilot and bool(updates)
         if shared and self.basis in self._grams:
             gram = self._grams[self.basis]
-            score = sum(features @ (self._weights[rows] * self._scaled[rows]) for rows, features, _ in parts)
+            score = sum(features @ (self._weights[rows] * self._scaled[rows]) for rows, features in parts)
         else:
             gram, score = np.zeros((size, size)), np.zeros(size)
-            rough = len(chosen) > len(self._pilot)
-            for each in (self._moments(*part, rough) for part in parts):
+            for each in (self._moments(*part) for part in parts):
                 gram += each[0]
                 score += each[1]
             gram.flat[:: size + 1] *= 1 + _DAMPING * rough
@@ -147,8 +148,8 @@ class Smooth:
         return chance, chance * (1 - chance)
 
     def _fitted(self, values: Values, chosen: Index) -> tuple[Array, Array]:
-        parts = self.basis.chunks(values, chosen, self._blocks)
-        return self._link(np.concatenate([self._beta @ features for _, features in parts]))
+        one_fold = np.zeros(len(self._everyone), np.intp)
+        return self._link(self.basis.combined(values, chosen, self._blocks, self._beta[None], one_fold))
 
     def residuals(self) -> tuple[Array, Array]:
         """The target and its residuals in the `training` rows, on the working scale."""
@@ -165,9 +166,9 @@ class Smooth:
         penalties = self._lightened(undersmoothed)
         order = self.training[np.argsort(folds[self.training], kind="stable")]
         grams, scores = np.zeros((count, size, size)), np.zeros((count, size))
-        for rows, features, linear in self._parts(order):
-            for fold, part in _runs(folds[rows]):
-                gram, score = self._moments(rows[part], features[:, part], linear[part])
+        for rows, features in self._parts(order):
+            for fold, part in runs(folds[rows]):
+                gram, score = self._moments(rows[part], features[:, part])
                 grams[fold] += gram
                 scores[fold] += score
         gram, score = grams.sum(0), scores.sum(0) - penalties * self._beta
@@ -184,9 +185,7 @@ class Smooth:
         def summed(values: Values, kept: Mask) -> Array:
             """The part of the linear predictor that some blocks make."""
             found, slopes = np.zeros(len(by_fold)), betas[:, kept.repeat(self.basis.widths[self._blocks])]
-            for part, features in self.basis.chunks(values, by_fold, self._blocks[kept]) if slopes.size else ():
-                for fold, own in _runs(folds[by_fold[part]]):
-                    found[by_fold[part][own]] = slopes[fold] @ features[:, own]
+            found[by_fold] = self.basis.combined(values, by_fold, self._blocks[kept], slopes, folds)
             return found
 
         def predict(values: Values) -> Array:
@@ -248,12 +247,6 @@ class Smooth:
 
 def is_event(target: Array) -> bool:
     return bool(np.all((target == 0) | (target == 1)))
-
-
-def _runs(folds: Index) -> list[tuple[int, slice]]:
-    """The stretches of rows that share a fold."""
-    ends = [0, *(np.flatnonzero(np.diff(folds)) + 1).tolist(), len(folds)]
-    return [(int(folds[start]), slice(start, end)) for start, end in pairwise(ends)]
 
 
 def _thinned(rows: Index, most: int) -> Index:
