@@ -73,7 +73,13 @@ def identify(
 class Identification(Result):
     """A formula with its proof, or the reason why there is none. What does not apply is None or empty.
 
-    `formula` is there at once. The kernel checks it when the status, the proof or a number is first asked for.
+    `identify` returns one. It is true in a condition if the query is identified.
+
+    Attributes:
+        query: What was asked.
+        graph: The graph that the answer is about.
+        formula: An expression in the distributions at hand, or None. It is there at once, and the kernel checks it
+            when the status, the proof or a number is first asked for.
 
     >>> result = identify("P(Y | do(X))", "X -> Y")
     >>> result.status, result.formula, len(result.proof.steps)

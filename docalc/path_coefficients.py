@@ -64,7 +64,9 @@ def coefficients(
 
 
 class Coefficients(Result):
-    """It maps each edge, as a pair of names, to its Identification, with the whole formula and its proof.
+    """The coefficients of a linear model, as `coefficients` gives them.
+
+    It maps each edge, as a pair of names, to its `Identification`, with the whole formula and its proof.
 
     Args:
         graph: The graph. `coefficients` takes text and files too.

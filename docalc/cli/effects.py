@@ -25,7 +25,7 @@ _EFFECTS = {
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("kind", type=click.Choice(list(_EFFECTS), case_sensitive=False))
-@click.option("--treatment", "-x", required=True, metavar="NAME")
+@click.option("--treatment", "-x", required=True, metavar="NAME", help="The variable whose effect is asked for.")
 @click.option(
     "--outcome", "-y", required=True, metavar="NAME[=STATE]", help="Its mean, or the probability of the state."
 )

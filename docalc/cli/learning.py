@@ -19,7 +19,14 @@ _PAG_CAVEAT = "This allows hidden confounders. A circle, written @, may be a tai
 
 @click.command()
 @options.data_option()
-@click.option("--method", "-m", type=_METHODS, default="hill-climb", show_default=True)
+@click.option(
+    "--method",
+    "-m",
+    type=_METHODS,
+    default="hill-climb",
+    show_default=True,
+    help="Only fci allows for hidden confounders.",
+)
 @options.table_options
 @click.option("--column", "columns", multiple=True, metavar="COLUMN", help="Use only these. Repeat for each.")
 @click.option("--exclude", multiple=True, metavar="COLUMN", help="Leave this column out. Repeat for more.")

@@ -163,7 +163,9 @@ def as_data(path: str | None, given: dict[str, Any]) -> Any:
 def format_option(*formats: str) -> Callable[[F], F]:
     """--format, passed as `form`: one of these, or of all five, which come with --style."""
     choice = click.Choice(formats or FORMATS, case_sensitive=False)
-    option = click.option("--format", "-f", "form", type=choice, default="text", show_default=True)
+    option = click.option(
+        "--format", "-f", "form", type=choice, default="text", show_default=True, help="How to print."
+    )
     return option if formats else together(option, _style_option)
 
 

@@ -76,7 +76,13 @@ def _cost(text: str) -> tuple[str, float]:
 
 @click.command()
 @_ends
-@click.option("--effect", type=click.Choice(EFFECTS, case_sensitive=False), default="total", show_default=True)
+@click.option(
+    "--effect",
+    type=click.Choice(EFFECTS, case_sensitive=False),
+    default="total",
+    show_default=True,
+    help="With direct, the coefficient of the edge in a linear model.",
+)
 @names_option("--check", hint='Test this set; "" is the empty one.')
 @click.option("--cheapest", is_flag=True, help="The set of least cost.")
 @click.option("--cost", multiple=True, metavar="NAME=NUMBER", help="A cost other than 1. Implies --cheapest.")

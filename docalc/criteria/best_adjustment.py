@@ -93,6 +93,9 @@ def optimal_adjustment_set(
 ) -> OptimalSet | None:
     """The valid set with the least asymptotic variance, or None if no set is valid.
 
+    Valid sets all remove confounding, but some give narrower intervals. Causes of the outcome help, and variables that
+    only predict the treatment harm. With latents the graph may not settle which is best, and the result says so.
+
     A valid O is as good as a valid Z when Y ⊥ Z∖O | O, X and X ⊥ O∖Z | Z (Henckel, Perković and Maathuis, 2022;
     Rotnitzky and Smucler, 2020). The outcome's boundary among the ancestors meets the second for every Z, and its
     boundary among all usable variables meets the first. They agree if X affects Y and nothing is latent.

@@ -18,10 +18,10 @@ Public = TypeVar("Public")
 
 
 class Function(Generic[Public]):
-    """Takes an array for each of `terms`, by position or by name, and gives an array with the axes `axes`.
+    """A formula as a Python function, which `Expression.compile` makes.
 
-    It contracts and pools as `evaluate` does. NaN marks an undefined cell, in the arguments and in the result.
-    `Expression.compile` makes one.
+    It takes an array for each of its `terms`, by position or by name, and gives an array whose axes `axes` names.
+    It sums and pools as `Expression.evaluate` does. NaN marks an undefined cell, in the arguments and in the result.
 
     With `data`, a data frame or a `Data` that holds one, it takes `models` in place of arrays, and gives a number or a
     Table. They are fitted models or functions, each under its term or the name of that term's outcome. The other terms

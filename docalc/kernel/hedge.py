@@ -10,7 +10,9 @@ from docalc.kernel.separation import separated
 
 
 class Hedge(NamedTuple):
-    """Two confounded sets of variables. The larger holds a treatment, and leads to the outcome through the smaller.
+    """Two nested sets of variables which show that an effect has no formula (Shpitser and Pearl, 2006).
+
+    Bidirected edges connect each set. The larger holds a treatment, and leads to the outcome through the smaller.
 
     Args:
         larger, smaller: The names of the variables in each set.

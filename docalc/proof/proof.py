@@ -18,7 +18,9 @@ from docalc.search.problems import problem_on
 
 
 class Proof(Result):
-    """That the query equals the formula in every positive model of the graph. A Proof has always been checked.
+    """Checked steps which show that a query equals a formula in every positive model of a graph.
+
+    The kernel checks the steps when the Proof is made. Its `formula` is the last line of the last chain.
 
     Args:
         graph: The graph.
