@@ -12,7 +12,10 @@ from docalc.numeric.counting import strata
 from docalc.numeric.table import Array, require_cells
 
 _COLLINEAR = 1e-10  # the share of a variance under which nothing is left of it
-_SIMULATED_CELLS = 2_000_000
+_SIMULATED_CELLS, _DRAWS = 2_000_000, 2_000
+_ROWS_PER_CELL = 5
+_ENOUGH = 10  # draws that reach a statistic, for their share to be its p
+_BEYOND_DOUBT = 20  # standard deviations
 
 
 class Independence(NamedTuple):
@@ -42,8 +45,7 @@ def pearson(observed: Array, expected: Array) -> Array:
 
 def deviance(observed: Array, expected: Array) -> Array:
     """Each cell's share of the G statistic."""
-    empty = observed == 0
-    return 2 * observed * np.log((observed + empty) / (expected + empty))  # type: ignore[no-any-return]
+    return 2 * observed * np.log(np.maximum(observed, 1e-200) / (expected + (expected == 0)))  # type: ignore[no-any-return]
 
 
 def expected_counts(table: Array) -> tuple[Array, int]:
@@ -72,31 +74,29 @@ def chi_square(counts: ArrayLike, distance: Callable[[Array, Array], Array] = pe
     return Independence(statistic, df, float(chdtrc(df, statistic)))
 
 
-def simulated(table: Array, distance: Callable[[Array, Array], Array]) -> Independence:
+def simulated(table: Array, distance: Callable[[Array, Array], Array], first: int = _DRAWS) -> Independence:
     """The test for thin tables of whole counts, where the chi-square distribution does not hold.
 
-    The reference is a fixed sample of tables with the same margins. Where few of them reach the statistic, p is the
-    tail of the gamma distribution that has their first three moments.
+    The reference is a fixed sample of tables with the same margins. After the `first` ones, it grows only while few of
+    them reach the statistic (Besag and Clifford, 1991). If that stays so, p is the tail of the gamma distribution that
+    has their first three moments.
     """
     table = table[(table.any(1).sum(1) > 1) & (table.any(2).sum(1) > 1)]
     expected, df = expected_counts(table)
     if not df:
         return SILENT
-    statistic = float(distance(table, expected).sum())
-    draws, rng = int(np.clip(_SIMULATED_CELLS // table.size, 100, 2000)), np.random.default_rng(0)
-    null = np.zeros(draws)
-    for part in np.array_split(np.arange(len(table)), -(-draws * table.size // _SIMULATED_CELLS)):
-        urn = np.tile(table[part].sum(1).astype(np.int64), (draws, 1, 1))
-        for x in range(table.shape[1]):
-            wanted, others = np.tile(table[part, x].sum(1).astype(np.int64), (draws, 1)), urn.sum(2)
-            for y in range(table.shape[2]):
-                others -= urn[:, :, y]
-                drawn = rng.hypergeometric(urn[:, :, y], others, wanted)
-                urn[:, :, y] -= drawn
-                wanted -= drawn
-                null += distance(drawn.astype(float), expected[part, x, y]).sum(1)
-    reached = np.count_nonzero(null >= statistic * (1 - 1e-9))
-    if reached >= 10:
+    statistic, rng = float(distance(table, expected).sum()), np.random.default_rng(0)
+    most, null = min(max(_SIMULATED_CELLS // table.size, 100), _DRAWS), np.zeros(0)
+    while True:
+        draws = min(max(first, 4 * len(null)), most)
+        step = max(_SIMULATED_CELLS // (draws * table[0].size), 1)
+        parts = [slice(start, start + step) for start in range(0, len(table), step)]
+        more = (distance(_shuffled(table[part], draws - len(null), rng), expected[part]) for part in parts)
+        null = np.append(null, sum(each.sum((1, 2, 3)) for each in more))
+        reached = np.count_nonzero(null >= statistic * (1 - 1e-9))
+        if reached >= _ENOUGH or draws == most or 1 < null.std() < (statistic - null.mean()) / _BEYOND_DOUBT:
+            break
+    if reached >= _ENOUGH:
         return Independence(statistic, df, float(reached / draws))
     if null.std() < 1e-9:
         return Independence(statistic, df, 1 / draws)
@@ -104,6 +104,29 @@ def simulated(table: Array, distance: Callable[[Array, Array], Array]) -> Indepe
     shape = 8 / max(skewness, 2 * null.std() / null.mean()) ** 2
     scaled = shape + (statistic - null.mean()) / null.std() * sqrt(2 * shape)
     return Independence(statistic, df, float(chdtrc(shape, scaled)))
+
+
+def _shuffled(table: Array, draws: int, rng: np.random.Generator) -> Array:
+    """So many random tables with these margins: by shuffling y within the strata, or for many rows cell by cell."""
+    if table.sum() <= _ROWS_PER_CELL * table.size:
+        cells, width = np.arange(table.size).repeat(table.ravel().astype(int)), table.shape[2]
+        # Each key holds a stratum, a random place in it, and y.
+        keys = (cells // table[0].size << 32) + rng.integers(1 << 32, size=(draws, len(cells)))
+        keys = np.sort(keys * (span := 1 << width.bit_length()) + cells % width) & (span - 1)
+        keys += cells - cells % width + np.arange(draws)[:, None] * table.size
+        return np.bincount(keys.ravel(), minlength=draws * table.size).astype(float).reshape(draws, *table.shape)
+    counts = table.astype(np.int64).transpose(1, 2, 0)[:, :, None]
+    drawn, urn = np.empty((*table.shape[1:], draws, len(table)), np.int64), counts.sum(0).repeat(draws, 1)
+    for row, total in zip(drawn[:-1], counts.sum(1), strict=False):
+        wanted, others = total, urn.sum(0)
+        for y in range(len(row) - 1):
+            others -= urn[y]
+            row[y] = rng.hypergeometric(urn[y], others, wanted)
+            wanted = wanted - row[y]
+        row[-1] = wanted
+        urn -= row
+    drawn[-1] = urn
+    return drawn.astype(float).transpose(2, 3, 0, 1)
 
 
 def covariance_of(chunks: Iterable[tuple[slice, Array]], weights: Array) -> Array:

@@ -37,6 +37,7 @@ TESTS = "chi-square", "G", "partial correlation"
 CORRECTIONS = "holm", "bonferroni", "fdr", "none"
 STATEMENTS, CONSTRAINTS = 100_000, 100
 CONSTRAINT_VARIABLES = 12  # with more, a proof takes long and the data can seldom tell
+_SHARED_DRAWS, _FEWEST_DRAWS = 30_000, 30
 
 Outcome = tuple[str, independence.Independence]
 
@@ -108,7 +109,7 @@ def check_graph(
     outcomes = [
         correlations.test(family, None if test else alpha)
         if correlations and family in linear
-        else _on_counts(table, family, test)
+        else _on_counts(table, family, test, len(families))
         for family in progress.track(families, "Testing", unit="test")
     ]
     outcomes += [
@@ -160,7 +161,8 @@ def _constraints(graph: Graph) -> tuple[list[Constraint], tuple[str, ...]]:
     return found, (f"The graph may have more Verma constraints than the {len(found)} that were tested.",)
 
 
-def _on_counts(table: Dataset, family: Sequence[str], test: str | None) -> Outcome:
+def _on_counts(table: Dataset, family: Sequence[str], test: str | None, tests: int = 1) -> Outcome:
+    """Among many `tests`, a large p gets fewer draws."""
     found = table.distinct(family)
     counts = independence.contingency(list(found.codes), [len(states) for states in found.states], found.counts)
     expected, _ = independence.expected_counts(counts)
@@ -169,7 +171,8 @@ def _on_counts(table: Dataset, family: Sequence[str], test: str | None) -> Outco
     thin = possible.min() < 5 or possible.mean() < np.sqrt(len(possible))
     if thin and counts.sum() < 1e9 and np.array_equal(counts, counts.round()):
         # One rare coincidence moves Pearson's statistic much further than it moves G.
-        return f"{test or 'G'}, simulated", independence.simulated(counts, pearson if test == TESTS[0] else deviance)
+        distance, draws = pearson if test == TESTS[0] else deviance, max(_SHARED_DRAWS // tests, _FEWEST_DRAWS)
+        return f"{test or 'G'}, simulated", independence.simulated(counts, distance, draws)
     return test or TESTS[0], independence.chi_square(counts, deviance if test == "G" else pearson)
 
 
