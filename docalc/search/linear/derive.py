@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from docalc.errors import DocalcError
 from docalc.graph.graph import Graph
@@ -43,11 +44,19 @@ def linear_case(problem: Problem[Graph], ordinary: Callable[[Problem[Graph]], Ca
         return case
     if not problem.sources and not problem.assumptions.monotone:
         with suppress(Rejected):  # a probability has no value at the trial model
-            if certificate := solver.continuum(compared(query)) or solver.second_solution(compared(query)):
+            if certificate := _ambiguity(problem, solver):
                 return refused(problem, certificate)
     if not problem.graph.states and has_calculus and (case := ordinary(problem)).formula:
         return case
     return refused(problem, None, words)
+
+
+def _ambiguity(problem: Problem[Graph], solver: Solver) -> Continuum | SecondSolution | None:
+    query = compared(problem.query)
+    with suppress(NotLinear):  # a mean may have a formula though its distribution has none
+        if query is not problem.query and identified(replace(problem, query=query), solver):
+            return None
+    return solver.continuum(query) or solver.second_solution(query)
 
 
 def refused(problem: Problem[Graph], certificate: Continuum | SecondSolution | None, words: str = _NOT_FOUND) -> Case:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
+from itertools import islice
 
 from docalc.kernel.bits import members
 from docalc.kernel.errors import Rejected
@@ -21,6 +22,7 @@ from docalc.search.linear.systems import by_half_treks, by_instrumental_set, by_
 # Slopes that are found on the way to another get less effort, since a graph may have thousands.
 _SPARE_COVARIATES = 6  # beyond as many as the response has parents
 _CANDIDATES = 8
+_STARTS = 12  # the slopes nearest to a query, from which a second solution is sought
 _GROUPS = 4  # of edges that are tried as a certificate, before all the free ones are taken
 
 
@@ -139,7 +141,7 @@ class Solver(Knowledge):
     def second_solution(self, query: Expr) -> SecondSolution | None:
         """One that changes the query, if there is one."""
         near = self.outwards(self.graph.mask(query.variables()), self.structure.observed)
-        for slope in (each for node in near for each in self.lacking(self.own(node))):
+        for slope in islice((each for node in near for each in self.lacking(self.own(node))), _STARTS):
             if (value := self.model.slope(slope)) not in self._seconds:
                 self._seconds[value] = self._checked(self.elimination.second_solution(slope))
             if (second := self._seconds[value]) and moves(query, (self.model, second[1])):
