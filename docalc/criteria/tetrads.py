@@ -7,6 +7,7 @@ exactly when one copy lies on all the treks between the pairs. Cycles change not
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -18,7 +19,6 @@ from docalc.syntax.printer import printed
 
 KINDS = "within", "between", "epistemic"
 TETRAD_NODES = 200
-_START = "", "start"
 
 
 class Tetrad(NamedTuple):
@@ -82,22 +82,29 @@ def _tetrads(graph: Graph, trivial: bool) -> Iterator[Tetrad]:
         treks.add_edges_from([((head, "up"), (tail, "up")), ((tail, "down"), (head, "down"))])
     for one, other in graph.bidirected:
         treks.add_edges_from([((one, "up"), (other, "down")), ((other, "up"), (one, "down"))])
-    names = graph.observed
-    joined = {name: nx.descendants(treks, (name, "up")) for name in names}
+    names, bits = graph.observed, {copy: 1 << place for place, copy in enumerate(treks)}
+
+    @cache
+    def chokes(name: str) -> dict[str, int]:
+        """For each variable that a trek joins to this one, the copies that lie on all such treks."""
+        dominators, passed = nx.immediate_dominators(treks, start := (name, "up")), {start: bits[start]}
+        for _, copy in nx.bfs_edges(treks, start):
+            passed[copy] = passed[dominators[copy]] | bits[copy]
+        return {other: passed[other, "down"] for other in names if (other, "down") in passed}
+
     for (place, a), (_, d) in combinations(enumerate(names), 2):
-        treks.add_edges_from([(_START, (a, "up")), (_START, (d, "up"))])
-        dominators = nx.immediate_dominators(treks, _START)
-        treks.remove_node(_START)
-        # For each variable, the first copy that all treks to it pass; None if there is no trek.
-        chokes, both = {}, joined[a] & joined[d]
-        for name in names[place + 1 :]:
-            choke = (name, "down")
-            while dominators.get(choke, _START) != _START:
-                choke = dominators[choke]
-            if name != d and (trivial or (name, "down") in both):
-                chokes[name] = choke if choke in dominators else None
-        for b, c in combinations(chokes, 2):
-            if chokes[b] == chokes[c] or not (chokes[b] and chokes[c]):
+        one, other = chokes(a), chokes(d)
+        # Where there is no trek, every copy lies on all of them.
+        common = {
+            name: one.get(name, -1) & other.get(name, -1)
+            for name in names[place + 1 :]
+            if name != d and (trivial or (name in one and name in other))
+        }
+        once = twice = 0
+        for copies in common.values():
+            once, twice = once | copies, twice | once & copies
+        for b, c in combinations([name for name in common if common[name] & twice or once < 0], 2):
+            if common[b] & common[c] or -1 in (common[b], common[c]):
                 yield Tetrad(a, b, c, d)
 
 
