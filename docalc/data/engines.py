@@ -112,6 +112,18 @@ class Eager(Source):
         return Fetched([as_column(self._series(i)) for i in request.columns], weights=weights)
 
 
+class Held(Eager):
+    """A small source that many jobs read. Each column is fetched once, unless it is among the `columns` already."""
+
+    def __init__(self, source: Source, columns: Mapping[int, Column]) -> None:
+        fetched = cache(lambda position: source.fetch(Request([position], None, (), False, ())).columns[0])
+        super().__init__(source.names, lambda at: columns[at] if at in columns else fetched(at), source.title)
+        self._source, self.comma_is_likely, self.index_names = source, source.comma_is_likely, source.index_names
+
+    def categorical(self, position: int) -> bool:
+        return self._source.categorical(position)
+
+
 class Lazy(Source):
     """A DuckDB relation, a Spark frame, a lazy Polars frame, or any other that narwhals knows."""
 
