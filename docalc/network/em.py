@@ -13,9 +13,12 @@ import numpy as np
 from docalc import limits, progress
 from docalc.numeric.table import Array, Codes
 
-STEPS = 1000
-CELLS = 1 << 22  # in the buckets of the rows that are worked on together
+ROUNDS = 400  # of three steps each
+CELLS = 1 << 22  # in the buckets of one row
+_CACHED_CELLS = 1 << 20  # in those of the rows that are worked on together
+_CELLS_PER_CALL = 8_000  # that take as long as numpy's overhead for one table of one batch
 _GAIN = 1e-3  # in the log-likelihood, under which a step is the last
+_LONGEST_LEAP = 100  # in steps
 _TRACE = 0.05  # of a row: less is left over from the starting values, and no evidence
 
 Family = Sequence[int]  # a node's parents, then the node
@@ -36,14 +39,19 @@ def expected_counts(
         likelihood += prior * sum(np.log(table).sum() for table in tables) if prior else 0
         return [each.reshape(shape) for each, shape in zip(found, shapes, strict=True)], likelihood
 
-    total, before = float(weights.sum()), -math.inf
-    counts = [np.ones(shape) for shape in shapes]
-    for _ in progress.track(range(STEPS), "Fitting", unit="step"):
-        counts, likelihood = step(counts)
-        counts = pooled([each + prior for each in counts])
-        if likelihood - before < max(min(_GAIN, 1e-6 * total), 1e-13 * total):
+    def improved(counts: Sequence[Array]) -> tuple[list[Array], float]:
+        found, likelihood = step(counts)
+        return pooled([each + prior for each in found]), likelihood
+
+    total, counts = float(weights.sum()), improved([np.ones(shape) for shape in shapes])[0]
+    for _ in progress.track(range(ROUNDS), "Fitting", unit="round"):
+        once, before = improved(counts)
+        twice, after = improved(once)
+        if after - before < max(min(_GAIN, 1e-6 * total), 1e-13 * total):
+            counts = twice
             break
-        before = likelihood
+        further, likelihood = improved(_extrapolated(counts, once, twice))
+        counts = further if likelihood >= after else twice
     if prior:
         return counts
     # A setting of the parents under which the node is never seen has only its starting values.
@@ -54,16 +62,32 @@ def expected_counts(
     ]
 
 
+def _extrapolated(start: Sequence[Array], once: Sequence[Array], twice: Sequence[Array]) -> list[Array]:
+    """Where many steps like these two would lead (Varadhan and Roland's SQUAREM). No count may come near to 0 by it."""
+    moves = [(b - a, c - 2 * b + a) for a, b, c in zip(start, once, twice, strict=True)]
+    speed, bend = np.sum([[np.vdot(each, each) for each in pair] for pair in moves], axis=0)
+    length = np.clip(math.sqrt(speed / (bend or 1)), 1, _LONGEST_LEAP)
+    return [
+        np.maximum(a + 2 * length * first + length**2 * second, c / 10)
+        for a, c, (first, second) in zip(start, twice, moves, strict=True)
+    ]
+
+
 def _batches(families: Sequence[Family], sizes: Sequence[int], codes: Codes, weights: Array) -> Iterator["_Batch"]:
-    """Fewer rows have blanks in fewer variables, so halving them also shrinks the buckets of a dense graph."""
-    batch = _Batch(families, sizes, codes, weights)
-    if len(weights) == 1:
-        limits.require(batch.cells, CELLS, "cells to fill one row's blanks", "Remove edges, or the emptiest rows.")
-    if batch.cells * len(weights) <= CELLS:
-        yield batch
-        return
-    for part in np.array_split(np.arange(len(weights)), 2):
-        yield from _batches(families, sizes, codes[:, part], weights[part])
+    """The rows in which a variable is seen need no axis for it, so they go apart where that saves enough cells."""
+    waiting = [np.arange(len(weights))]
+    while waiting:
+        rows = waiting.pop()
+        batch = _Batch(families, sizes, codes[:, rows], weights[rows])
+        seen = codes[:, rows] < np.array(sizes)[:, None]
+        savings = seen.sum(axis=1) * batch.cells_with * (1 - 1 / np.array(sizes))
+        if savings.max() > _CELLS_PER_CALL * len(families):
+            waiting += [rows[side] for side in (seen[savings.argmax()], ~seen[savings.argmax()])]
+        elif batch.cells * len(rows) > _CACHED_CELLS and len(rows) > 1:
+            waiting += np.array_split(rows, 2)
+        else:
+            limits.require(batch.cells, CELLS, "cells to fill one row's blanks", "Remove edges, or the emptiest rows.")
+            yield batch
 
 
 def _buckets(scopes: Sequence[Family], sizes: Sequence[int]) -> dict[int, list[int]]:
@@ -92,7 +116,10 @@ class _Batch:
         self._buckets = _buckets(scopes, sizes)
         rank = {node: at for at, node in enumerate(self._buckets)}
         self._homes = [min(scope, key=rank.__getitem__, default=None) for scope in scopes]
-        self.cells = sum(math.prod([sizes[node] for node in scope]) for scope in self._buckets.values())
+        self.cells, self.cells_with = 0.0, np.zeros(len(sizes))  # for one row: in all, and with each node's axis
+        for scope in self._buckets.values():
+            self.cells += (cells := min(math.prod([sizes[node] for node in scope]), 1e100))
+            self.cells_with[scope] += float(cells)
 
     def add_counts(self, tables: Sequence[Array], counts: Sequence[Array], seen_only: bool) -> float:
         """Add the expected counts under these flat tables, and return the rows' log-likelihood."""

@@ -52,3 +52,19 @@ def test_a_category_against_a_number_is_the_analysis_of_variance():
     group, y = rng.integers(3, size=40), rng.normal(size=40)
     found = ind.canonical_correlation(np.cov(np.c_[np.eye(3)[group], y].T), 40, [0, 1, 2], [3])
     assert found.p == pytest.approx(stats.f_oneway(*[y[group == g] for g in range(3)]).pvalue)
+
+
+@pytest.mark.parametrize("scale", [1, 30])
+def test_both_ways_to_draw_tables_keep_the_margins_and_have_the_expected_counts(scale):
+    table = scale * np.random.default_rng(0).poisson(1.0, (3, 3, 4)).astype(float)
+    drawn = ind._shuffled(table, 4000, np.random.default_rng(0))
+    assert (drawn.sum(2) == table.sum(1)).all()
+    assert (drawn.sum(3) == table.sum(2)).all()
+    assert drawn.mean(0) == pytest.approx(ind.expected_counts(table)[0], abs=0.06 * scale**0.5)
+
+
+def test_few_first_draws_keep_the_level():
+    rng = np.random.default_rng(0)
+    p = np.array([ind.simulated(rng.poisson(1.0, (6, 3, 3)).astype(float), ind.deviance, 30).p for _ in range(600)])
+    assert 0.03 < np.mean(p < 0.05) < 0.075
+    assert np.mean(p < 0.005) < 0.015

@@ -99,10 +99,10 @@ def test_a_set_cannot_order_a_table():
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("cells", [1 << 22, 2000])
-def test_values_that_are_missing_at_random_give_the_true_tables(seed, cells, monkeypatch):
+@pytest.mark.parametrize("limit", ["CELLS", "_CACHED_CELLS", "_CELLS_PER_CALL"])
+def test_values_that_are_missing_at_random_give_the_true_tables(seed, limit, monkeypatch):
     """Each of B, C and D is blank with a chance that depends on A and E, so that complete rows mislead."""
-    monkeypatch.setattr("docalc.network.em.CELLS", cells)
+    monkeypatch.setattr(f"docalc.network.em.{limit}", 2000 if limit.endswith("CELLS") else 10)
     rng, sizes = np.random.default_rng(seed), dict(zip("ABCDE", [2, 3, 2, 2, 2], strict=True))
     parents = {"A": "", "B": "A", "C": "A", "D": "BC", "E": "CD"}
     tables = {v: rng.dirichlet([3] * sizes[v], [sizes[p] for p in above]) for v, above in parents.items()}
