@@ -1,6 +1,7 @@
 """Walks over the parts of an expression."""
 
 from collections.abc import Callable, Iterator
+from operator import is_
 
 from docalc.kernel.binding import Place
 from docalc.kernel.terms import Expr, Symbol, Term, nested_events
@@ -10,9 +11,8 @@ def transform(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """Rebuild from the leaves up, passing each part through `change`. Sharing is kept, and binding is not looked at."""
     done: dict[int, Expr] = {}
     for part in expr.parts():
-        children = [done[id(child)] for child in part.children]
-        same = all(new is old for new, old in zip(children, part.children, strict=True))
-        done[id(part)] = change(part if same else part.with_children(children))
+        children = [done[id(child)] for child in part.children] if part.children else ()
+        done[id(part)] = change(part if all(map(is_, children, part.children)) else part.with_children(children))
     return done[id(expr)]
 
 
@@ -22,7 +22,8 @@ def places(expr: Expr) -> Iterator[tuple[Place, Expr]]:
     while stack:
         place, part = stack.pop()
         yield place, part
-        stack += reversed([((*place, index), child) for index, child in enumerate(part.children)])
+        if part.children:
+            stack += reversed([((*place, index), child) for index, child in enumerate(part.children)])
 
 
 def term_places(expr: Expr) -> list[tuple[Place, Term]]:

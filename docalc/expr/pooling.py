@@ -25,7 +25,7 @@ def pooled(formula: Expr, query: Expr) -> Expr:
             return part.with_children([(yield visit(left, asked_left)), (yield visit(right, asked_right))])
         return Pool(sorted(idle), part)
 
-    return run(visit(formula, query))
+    return formula if formula.free <= query.free else run(visit(formula, query))
 
 
 def pooling_weights(idle: Iterable[Symbol]) -> list[Term]:

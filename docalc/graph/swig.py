@@ -6,7 +6,8 @@ from typing import Any
 
 from docalc.errors import DocalcError, listing
 from docalc.graph.description import MARKS
-from docalc.graph.diagram import Diagram, Names, as_names
+from docalc.graph.diagram import Diagram, Names
+from docalc.graph.parts import as_names
 from docalc.kernel.bits import Nodes
 from docalc.kernel.separation import separated
 from docalc.kernel.terms import Event, Symbol, Term

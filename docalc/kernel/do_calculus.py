@@ -30,7 +30,8 @@ class Effect(NamedTuple):
 
 
 def effect_of(graph: Admg, term: Term) -> Effect:
-    return Effect(*(graph.mask([event.variable for event in part]) for part in (term.outcome, term.do, term.given)))
+    y, x, w = [graph.mask([event[0] for event in part]) if part else 0 for part in (term.outcome, term.do, term.given)]
+    return Effect(y, x, w)
 
 
 def side_condition(graph: Admg, rule: str, one: Effect, other: Effect) -> tuple[Nodes, ...] | None:

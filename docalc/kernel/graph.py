@@ -88,6 +88,9 @@ class Admg:
     def siblings_of(self, nodes: Nodes) -> Nodes:
         return neighbours(self.siblings, nodes)
 
+    def adjacent_to(self, nodes: Nodes) -> Nodes:
+        return self.parents_of(nodes) | self.children_of(nodes) | self.siblings_of(nodes)
+
     def ancestors(self, nodes: Nodes, within: Nodes | None = None) -> Nodes:
         """The nodes and their ancestors, in the subgraph on `within` if that is given."""
         if within is not None:

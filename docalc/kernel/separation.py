@@ -5,7 +5,7 @@ outside it (Shachter's Bayes-ball). A mutilated graph is two sets: `over` holds 
 cut, bidirected ones included, and `under` those whose outgoing edges are cut.
 """
 
-from docalc.kernel.bits import Nodes, neighbours
+from docalc.kernel.bits import Nodes
 from docalc.kernel.graph import Admg
 
 
@@ -37,7 +37,11 @@ def reach(
             return by_head, by_tail
         may_climb ^= climbing
         may_descend ^= descending
-        heads, tails = neighbours(children, descending), 0
+        heads = tails = 0
+        while descending:
+            node = descending.bit_length() - 1
+            descending ^= 1 << node
+            heads |= children[node]
         while climbing:
             node = climbing.bit_length() - 1
             climbing ^= 1 << node

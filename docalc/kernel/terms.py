@@ -15,6 +15,8 @@ from docalc.kernel.errors import require_size
 
 MOST_FACTORS = 100_000
 
+_NO_SYMBOLS: frozenset["Symbol"] = frozenset()
+
 T = TypeVar("T")
 
 
@@ -46,7 +48,8 @@ def nested_events(events: Iterable[Event]) -> list[Event]:
     """The events, and all those in their subscripts."""
     found = list(events)
     for event in found:
-        found += event.world
+        if event.world:
+            found += event.world
     return found
 
 
@@ -72,16 +75,17 @@ class Expr:
 
     def parts(self) -> Iterator["Expr"]:
         """Each distinct part once, children before their parents, left to right."""
-        seen = set()
-        stack: list[tuple[Expr, bool]] = [(self, False)]
+        seen, stack = set(), [(self, iter(self.children))]
         while stack:
-            part, finished = stack.pop()
-            if finished:
-                yield part
-            elif id(part) not in seen:
-                seen.add(id(part))
-                stack.append((part, True))
-                stack += [(child, False) for child in reversed(part.children)]
+            for child in stack[-1][1]:
+                if id(child) not in seen:
+                    seen.add(id(child))
+                    if child.children:
+                        stack.append((child, iter(child.children)))
+                        break
+                    yield child
+            else:
+                yield stack.pop()[0]
 
     def terms(self) -> list["Term"]:
         return [part for part in self.parts() if isinstance(part, Term)]
@@ -143,7 +147,7 @@ class Term(Expr):
         self.outcome, self.do, self.given = tuple(outcome), tuple(do), tuple(given)
         self.events = self.outcome + self.do + self.given
         events = nested_events(self.events)
-        super().__init__((), frozenset([value for _, value, _ in events if type(value) is Symbol]), len(events))
+        super().__init__((), frozenset([event[1] for event in events if type(event[1]) is Symbol]), len(events))
 
     def content(self) -> Hashable:
         return unordered(self.outcome), unordered(self.do), unordered(self.given)
@@ -246,7 +250,7 @@ class Sum(Expr):
 
 class Operation(Expr):
     def __init__(self, *operands: Expr) -> None:
-        free = frozenset[Symbol]().union(*[operand.free for operand in operands])
+        free = _NO_SYMBOLS.union(*[operand.free for operand in operands])
         super().__init__(operands, free, sum([operand.size for operand in operands]))
 
     def with_children(self, children: Sequence[Expr]) -> Expr:
@@ -319,7 +323,7 @@ def factors(expr: Expr) -> tuple[Expr, ...]:
 
 def product(parts: Iterable[Expr]) -> Expr:
     """The product of any number of factors."""
-    flat = [factor for part in parts for factor in factors(part)]
+    flat = [factor for part in parts for factor in (part.children if isinstance(part, Product) else (part,))]
     require_size(len(flat), MOST_FACTORS, "factors in one product")
     return Product(*flat) if len(flat) > 1 else flat[0] if flat else ONE
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from docalc.expr.digest import alike
 from docalc.expr.places import transform
 from docalc.kernel.axioms import positive
+from docalc.kernel.bits import members
 from docalc.kernel.terms import ONE, Expr, Product, Ratio, Sum, Symbol, product, summed
 
 
@@ -51,7 +52,7 @@ def cancelled(fraction: Fraction) -> Expr | None:
     top, bottom = (list(_factored(side)) for side in (fraction.top, fraction.bottom))
     before = len(bottom)
     for below in list(bottom):
-        twins = [above for above in top if above.size == below.size and alike(above, below)]
+        twins = [each for each in top if each.size == below.size and each.free == below.free and alike(each, below)]
         if twins and positive(below):
             top.remove(twins[0])
             bottom.remove(below)
@@ -72,15 +73,20 @@ def sums_inward(formula: Expr) -> Expr:
     def push(node: Expr) -> Expr:
         if not (isinstance(node, Sum) and isinstance(node.body, Product)):
             return node
-        parts, symbols = list(node.body.children), list(node.symbols)
-        while symbols:
-            covers = {s: [i for i, part in enumerate(parts) if s in part.free] for s in symbols}
-            least = min(reversed(covers.values()), key=len)
-            if not least or len(least) == len(parts):
-                break
-            inner = Fraction(tuple(s for s in symbols if covers[s] == least), [parts[i] for i in least], [])
-            parts = [part for i, part in enumerate(parts) if i not in least] + [inner.expression()]
-            symbols = [s for s in symbols if covers[s] != least]
-        return node if len(symbols) == len(node.symbols) else Fraction(tuple(symbols), parts, []).expression()
+        parts = list(node.body.children)
+        left = (1 << len(parts)) - 1  # the factors that no inner sum has taken, as a set of places in `parts`
+        covers = dict.fromkeys(node.symbols, 0)  # the same for those that name each symbol
+        for index, part in enumerate(parts):
+            for symbol in part.free.intersection(node.symbols):
+                covers[symbol] |= 1 << index
+        while covers and (least := min(reversed(covers.values()), key=int.bit_count)) not in (0, left):
+            own = tuple([symbol for symbol, cover in covers.items() if cover == least])
+            inner = 1 << len(parts)
+            parts.append(Fraction(own, [parts[index] for index in members(least)], []).expression())
+            left ^= least | inner
+            covers = {s: (each | inner) & left if each & least else each for s, each in covers.items() if each != least}
+        if len(covers) == len(node.symbols):
+            return node
+        return Fraction(tuple(covers), [parts[index] for index in members(left)], []).expression()
 
     return transform(formula, push)

@@ -13,6 +13,8 @@ def identify_sets(graph: Admg, c: Nodes, t: Nodes) -> Iterator[Nodes]:
     """The sets T through which Identify(C, T, Q[T]) recurses. It succeeds exactly when the last of them is C."""
     while True:
         yield t
+        if t == c:
+            return
         a = graph.ancestors(c, t)  # Q[A] is a marginal of Q[T]
         smaller = graph.district(c, a)  # and Q[T'] is a c-factor of Q[A]
         if smaller == t:
@@ -34,9 +36,10 @@ def relevant(graph: Admg, term: Effect) -> Nodes:
 
 def find_hedge(graph: Admg, term: Effect) -> tuple[Nodes, Nodes] | None:
     """The two sets of a hedge for a canonical term, the larger first; None if the term is identifiable."""
-    nodes = relevant(graph, term)
-    for district in graph.districts(nodes & graph.district(term.x)):
-        if (larger := hedge_hull(graph, district, graph.nodes)) != district:
+    if (confounded := graph.district(term.x)) == term.x:
+        return None
+    for district in graph.districts(relevant(graph, term) & confounded):
+        if (larger := hedge_hull(graph, district, confounded)) != district:
             return larger, district
     return None
 

@@ -58,6 +58,7 @@ class PlanSteps:
         self._rank = {
             node: place for nodes in typed for node, place in zip(nodes, sorted(nodes), strict=True) if node != place
         }
+        self._moved = sum([1 << node for node in self._rank])
         self._plain: dict[int, Event] = {}  # made once, since a long proof names each node thousands of times
         values = self._with({}, {graph.number[event.variable]: event.value for event in term.events})
         # In a long formula sums reuse symbols, so that equal parts are one object. The printer adds the primes.
@@ -73,20 +74,25 @@ class PlanSteps:
 
     def _with(self, values: Values, new: Values) -> Values:
         names = self._graph.names
-        return {node: value for node, value in {**values, **new}.items() if value != (names[node], 0)}
+        return (
+            {node: value for node, value in {**values, **new}.items() if value != (names[node], 0)} if new else values
+        )
+
+    def _events(self, nodes: Nodes, values: Values) -> list[Event]:
+        if not nodes:
+            return []
+        names, known, rank = self._graph.names, self._plain, self._rank
+        order = sorted(members(nodes), key=lambda n: rank.get(n, n)) if nodes & self._moved else members(nodes)
+        return [
+            Event(names[n], values[n]) if n in values else known.get(n) or known.setdefault(n, plain(names[n]))
+            for n in order
+        ]
 
     def _term(self, form: Effect, values: Values) -> Term:
-        names, treatments, known, rank = self._graph.names, self._goal.x, self._plain, self._rank
-
-        def events(nodes: Nodes) -> list[Event]:
-            return [
-                Event(names[n], values[n]) if n in values else known.get(n) or known.setdefault(n, plain(names[n]))
-                for n in (sorted(members(nodes), key=lambda n: rank.get(n, n)) if rank else members(nodes))
-            ]
-
-        y, x, w = form
-        outcome = events(y)
-        do, given = (events(nodes & treatments) + events(nodes & ~treatments) if nodes else () for nodes in (x, w))
+        (y, x, w), treatments, events = form, self._goal.x, self._events
+        outcome = events(y, values)
+        do = events(x & treatments, values) + events(x & ~treatments, values) if x else ()
+        given = events(w & treatments, values) + events(w & ~treatments, values)
         return (Expectation if outcome[0].value is None else Term)(outcome, do, given)
 
     def _use(self, part: Part, values: Values, taken: frozenset[Symbol]) -> Recursion[_Use]:
@@ -118,10 +124,9 @@ class PlanSteps:
             return summed(symbols, product([*map(Value, symbols), *factors] if weights else factors))
 
         used: list[tuple[Effect, Values, _Use]] = []
+        taken = taken.union(symbols) if self._primed else taken
         for each in parts:
-            used.append(
-                (each.term, inner, (yield self._use(each, inner, taken.union(symbols) if self._primed else taken)))
-            )
+            used.append((each.term, inner, (yield self._use(each, inner, taken))))
         formula = combine([use.formula for *_, use in used])
         length = 2 + sum(use.length for *_, use in used)
         return self._uses.setdefault(key, _Use(plan, values, rule, combine, used, formula, length))

@@ -1,6 +1,6 @@
 """The last steps of a proof, which write its formula as an author would. They are all axioms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from docalc.expr.places import places, transform
 from docalc.kernel.binding import Place, part_at, replace_at
@@ -11,6 +11,7 @@ from docalc.kernel.terms import (
     Expectation,
     Expr,
     Indicator,
+    Number,
     Product,
     Ratio,
     Sum,
@@ -31,7 +32,7 @@ _LARGEST = 2_000  # the size of a formula that is still worth the work
 def readable(formula: Expr, gives: Callable[[Term], bool], cancel: bool = False) -> tuple[Expr, list[Rewrite]]:
     """The formula with each mean in its term and no 1 / B in a product, and the way there. It may `cancel` too."""
     rewrites: list[Rewrite] = []
-    while formula.size <= _LARGEST:
+    while formula.size <= _LARGEST and (cancel or any(isinstance(part, (Value, Number)) for part in formula.parts())):
         moves = (_move(place, part, gives, cancel) for place, part in places(formula) if part.children)
         if not (move := next(filter(None, moves), None)):
             break
@@ -55,7 +56,8 @@ def in_causal_order(formula: Expr, graph: Admg) -> tuple[Expr, list[Rewrite]]:
 
 def _move(place: Place, part: Expr, gives: Callable[[Term], bool], cancel: bool) -> Rewrite | None:
     if isinstance(part, Sum):
-        found = (_weighted(part, symbol, gives) for symbol in part.symbols)
+        weights = [each for each in factors(part.body) if isinstance(each, Value | Indicator)]
+        found = (_weighted(part, symbol, weights, gives) for symbol in part.symbols)
         return next((Rewrite(place, *each) for each in found if each), None)
     if isinstance(part, Product | Ratio):
         reciprocal = any(isinstance(each, Ratio) and each.children[0] is ONE for each in part.children)
@@ -64,9 +66,11 @@ def _move(place: Place, part: Expr, gives: Callable[[Term], bool], cancel: bool)
     return None
 
 
-def _weighted(whole: Sum, symbol: Symbol, gives: Callable[[Term], bool]) -> tuple[Expr, str] | None:
+def _weighted(
+    whole: Sum, symbol: Symbol, weights: Sequence[Expr], gives: Callable[[Term], bool]
+) -> tuple[Expr, str] | None:
     """Σ_Y Y a(Y), with the sum taken in the one term that holds Y. The same for a range of Y."""
-    weights = [each for each in factors(whole.body) if isinstance(each, Value | Indicator) and symbol in each.free]
+    weights = [each for each in weights if symbol in each.free]
     if not weights or ranges_of(whole):
         return None
     rest = product(each for each in factors(whole.body) if each not in weights)

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import partial
+from math import ceil
 
 from docalc.errors import counted, listing
 from docalc.graph.cuts import cheapest_separator
@@ -23,6 +24,12 @@ _EXACT = 200  # nodes, above which a minimal adjustment set stands in for the sm
 _LONGEST_PRODUCT = 6  # factors; more are nested, so that no line of the proof grows with the graph
 _SPARE_MARGINALS, _MARGINALS_PER_NODE = 50, 10
 
+Blocks = list[tuple[Nodes, Plan]]  # the factors of a product, each with its outcomes, the latest first
+
+
+def _outcomes(blocks: Blocks) -> Nodes:
+    return sum([block for block, _ in blocks])
+
 
 class TooLong(Exception):
     """The recursion has met too many different terms."""
@@ -41,6 +48,8 @@ class ShortId(TianId):
     def adjusted(self, form: Effect) -> Plan | None:
         """Back-door adjustment, over the smallest set."""
         graph, (y, x, w) = self.graph, form
+        if x & graph.siblings_of(y):
+            return None
         allowed = graph.nodes & ~graph.descendants(x)
         separator = minimal_separator(graph, y, x, allowed, w, under=x)
         if separator is None:
@@ -68,7 +77,7 @@ class ShortId(TianId):
         graph = self.graph
         if len(self._marginals) > _SPARE_MARGINALS + _MARGINALS_PER_NODE * len(graph.names):
             raise TooLong
-        blocks: list[tuple[Nodes, Plan]] = []
+        blocks = Blocks()
         products = [(term, blocks)]
         needed = term.y
         while needed & nodes:
@@ -83,10 +92,27 @@ class ShortId(TianId):
             blocks.append((form.y, (yield self.conditional(form, sets))))
             nodes ^= block
             needed |= form.x | form.w
-        inner: list[tuple[Nodes, Plan]] = []
+        below, inner = Effect(0), Blocks()  # a marginal, and its factors so far
         for marginal, factors in reversed(products):
-            inner = [(marginal.y, chain_rule(marginal, factors + inner))]
-        return inner[0][1]
+            if _outcomes(factors) | below.y == marginal.y:  # no sum stands between them, so the products are one
+                inner = factors + inner
+            else:
+                rest = [(below.y, self._product(below, inner))] if inner else []
+                inner = [(marginal.y, chain_rule(marginal, factors + rest))]
+            below = marginal
+        return self._product(below, inner)
+
+    def _product(self, form: Effect, blocks: Blocks) -> Plan:
+        """The chain rule. Many factors go in groups, and a group's idle conditions are dropped once for all of it."""
+        if len(blocks) <= 2 * _LONGEST_PRODUCT:
+            return chain_rule(form, blocks)
+        size = max(_LONGEST_PRODUCT, ceil(len(blocks) / _LONGEST_PRODUCT))
+        groups, earlier = Blocks(), form.y
+        for start in range(0, len(blocks), size):
+            group = blocks[start : start + size]
+            earlier ^= (y := _outcomes(group))
+            groups.append((y, self._product(self.canonical(Effect(y, form.x, form.w | earlier)), group)))
+        return total(form, groups)
 
     def _sets_to(self, form: Effect, district: Nodes) -> list[Nodes]:
         """`as_far_as` for a conditional of Q[district], from an earlier run of Identify if one passed the district."""

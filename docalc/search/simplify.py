@@ -1,14 +1,12 @@
 """Shortening a formula by steps that the kernel can check: cancel, merge, sum out, drop conditions, move sums."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import permutations
 
 from docalc.expr.places import places
 from docalc.kernel.binding import Place, replace_at
 from docalc.kernel.do_calculus import effect_of
 from docalc.kernel.graph import Admg
-from docalc.kernel.terms import Event, Expr, Product, Ratio, Sum, Term
+from docalc.kernel.terms import Event, Expr, Product, Ratio, Sum, Symbol, Term
 from docalc.search.draft import Derivation
 from docalc.search.fraction import Fraction, cancelled, sums_inward
 from docalc.search.rewrites import Continued, Rewrite
@@ -54,7 +52,7 @@ class Simplifier:
     def _move(self, place: Place, node: Expr) -> bool:
         if isinstance(node, Term):
             return self._drop_conditions(place, node)
-        if not isinstance(node, Sum | Product | Ratio):
+        if not isinstance(node, (Sum, Product, Ratio)):
             return False
         fraction = Fraction.of(node)
         if shorter := cancelled(fraction):
@@ -79,9 +77,13 @@ class Simplifier:
         return False
 
     def _sum_out(self, place: Place, fraction: Fraction) -> bool:
-        uses = Counter(symbol for part in fraction.top + fraction.bottom for symbol in part.free)
-        for term in _probabilities(fraction.top):
-            if gone := [e.value for e in term.outcome if e.value in fraction.symbols and uses[e.value] == 1]:
+        once: set[object] = set(fraction.symbols)  # those that no two factors name
+        seen: set[Symbol] = set()
+        for part in fraction.top + fraction.bottom:
+            once -= seen & part.free
+            seen |= part.free
+        for term in _probabilities(fraction.top) if once else ():
+            if gone := [event.value for event in term.outcome if event.value in once]:
                 rest = Term([event for event in term.outcome if event.value not in gone], term.do, term.given)
                 if not rest.outcome or self._available(rest):
                     symbols = tuple(symbol for symbol in fraction.symbols if symbol not in gone)
@@ -117,7 +119,15 @@ class Simplifier:
         return False
 
     def _pairs(self, terms: list[Term]) -> Iterator[tuple[Term, Term]]:
-        return (pair for pair in permutations(terms, 2) if not set(pair[1].outcome).isdisjoint(pair[0].given))
+        """Each term with one whose outcome it is conditioned on, unless an edge ties a condition to that outcome."""
+        graph = self.graph
+        forms = [effect_of(graph, term) for term in terms]
+        # No rule adds a condition that an edge joins to the outcome.
+        barred = [graph.adjacent_to(form.y) & ~form.nodes for form in forms]
+        for late, (_, _, given) in zip(terms, forms, strict=True):
+            for index in [index for index, form in enumerate(forms) if form.y & given and not barred[index] & given]:
+                if terms[index] is not late and not set(terms[index].outcome).isdisjoint(late.given):
+                    yield late, terms[index]
 
     def _contexts(self, late: Term, early: Term) -> Iterator[Context]:
         """The conditions C under which two terms might be P(A | B, C) and P(B | C)."""
@@ -131,10 +141,9 @@ class Simplifier:
         if not one.distinct or not self._available(one):
             return False
         graph = self.graph
-        if any(
-            canonical(graph, effect_of(graph, old)) != canonical(graph, effect_of(graph, new)) for old, new in wanted
-        ):
-            return False
+        for before, after in ((effect_of(graph, old), effect_of(graph, new)) for old, new in wanted):
+            if before != after and canonical(graph, before) != canonical(graph, after):
+                return False
         if any(term_route(graph, old, new) is None for old, new in wanted):  # their values may differ
             return False
         for old, new in wanted:
@@ -145,7 +154,8 @@ class Simplifier:
 
 def _probabilities(factors: list[Expr]) -> list[Term]:
     """The distinct objects among the factors that are P(...)."""
-    return [factor for factor in factors if type(factor) is Term and sum(other is factor for other in factors) == 1]
+    times = [*map(id, factors)]
+    return [factor for factor in factors if type(factor) is Term and times.count(id(factor)) == 1]
 
 
 def _factor_place(node: Expr, factor: Term) -> Place:
@@ -160,9 +170,10 @@ def _factor_place(node: Expr, factor: Term) -> Place:
 def simplified(derivation: Derivation, graph: Admg, available: Available, lean: bool = False) -> Derivation:
     """The derivation followed by the simplifications of its formula. `lean` says that no term has an idle condition."""
     simplifier = Simplifier(derivation.formula, graph, available)
-    if simplifier.formula.size <= READABLE and not any(term.counterfactual for term in simplifier.formula.terms()):
+    terms = simplifier.formula.terms() if simplifier.formula.size <= READABLE else None
+    if terms is not None and not any(term.counterfactual for term in terms):
         if lean:
-            simplifier.settled.update((id(term), term) for term in simplifier.formula.terms())
+            simplifier.settled.update((id(term), term) for term in terms)
         simplifier.shorten()
         if (nested := sums_inward(simplifier.formula)) is not simplifier.formula:
             simplifier.record((), nested, "algebra")

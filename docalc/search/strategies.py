@@ -96,9 +96,14 @@ def _hidden(graph: Admg, node: int) -> Admg:
 
 def _pruned(graph: Admg, form: Effect, order: list[int]) -> Admg:
     """Hide each node in turn, unless that makes a hedge."""
+    confounded = graph.district(form.x)
     for node in order:
-        if not find_hedge(smaller := _hidden(graph, node), form):
+        smaller = _hidden(graph, node)
+        # A hedge lies in the treatments' districts, which change only with a node of theirs or a parent.
+        if not (1 << node | graph.children[node]) & confounded:
             graph = smaller
+        elif not find_hedge(smaller, form):
+            graph, confounded = smaller, smaller.district(form.x)
     return graph
 
 

@@ -1,6 +1,5 @@
 """Which terms the three rules make equal, and by which steps."""
 
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 
@@ -53,17 +52,22 @@ def direct_route(allowed: Callable[[str, Effect, Effect], bool], start: Effect, 
         ("rule 3", end.x & ~old, 0),
         ("rule 1", 0, end.w & ~old),
     ]
-    routes: dict[Effect, Route] = {start: []}
-    pending = deque([start])
-    while pending and end not in routes:
-        here = pending.popleft()
+    moves = [move for move in moves if move[1] or move[2]]
+    met = {start}
+
+    def onward(here: Effect) -> Route | None:
+        if here == end:
+            return []
         for rule, acted, seen in moves:
             there = Effect(here.y, here.x ^ acted, here.w ^ seen)
             ahead = acted & (here.x ^ end.x) or seen & (here.w ^ end.w)
-            if ahead and there not in routes and allowed(rule, here, there):
-                routes[there] = [*routes[here], (rule, there)]
-                pending.append(there)
-    return routes.get(end)
+            if ahead and there not in met and allowed(rule, here, there):
+                met.add(there)
+                if (rest := onward(there)) is not None:
+                    return [(rule, there), *rest]
+        return None
+
+    return onward(start)
 
 
 def term_route(graph: Admg, start: Term, end: Term) -> list[tuple[str, Term]] | None:

@@ -12,7 +12,6 @@ in some larger T, where it is observed, or else is a quotient of two marginals o
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cache, partial
 
 from docalc.graph.order import before, up_to
 from docalc.kernel.bits import Nodes, singletons
@@ -29,8 +28,11 @@ class TianId:
 
     def __init__(self, graph: Admg) -> None:
         self.graph = graph
-        self.canonical = cache(partial(canonical, graph))
+        self._canonical: dict[Effect, Effect] = {}
         self._marginals: dict[tuple[Nodes, Nodes], Plan] = {}
+
+    def canonical(self, term: Effect) -> Effect:
+        return self._canonical.get(term) or self._canonical.setdefault(term, canonical(self.graph, term))
 
     def effect(self, term: Effect) -> Recursion[Plan]:
         """P(y | do(x)) = Σ_{D - Y} Q[D], for a canonical term with no hedge. Conditions make it a quotient."""
@@ -84,7 +86,11 @@ class TianId:
     def is_conditional(self, term: Effect, t: Nodes) -> bool:
         """Whether a canonical term is a conditional of Q[T]."""
         y, x, w = term
-        return not (y | w) & ~t and self.canonical(Effect(y, self.graph.nodes & ~t, w | x & t)) == term
+        graph, seen = self.graph, x & t
+        # To observe a child or a sibling of the outcome is never the same as to set it.
+        if (y | w) & ~t or (seen and seen & (graph.children_of(y) | graph.siblings_of(y))):
+            return False
+        return self.canonical(Effect(y, graph.nodes & ~t, w | seen)) == term
 
     def observed(self, term: Effect) -> Plan | None:
         """The base of the recursion: a conditional of Q[V]."""

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from families import front_doors, napkins, sparse
+from families import front_doors, napkins, sparse, treatments_in_turn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from models import Model, random_graph, random_query
@@ -108,6 +108,15 @@ def test_large_answers_stay_small(graph):
     result = dc.identify("P(Y=1 | do(X=0))", graph)
     assert len(result.text()) < 3_000_000
     assert dc.parse(str(result.formula)) == result.formula
+
+
+def test_a_proof_for_treatments_in_turn_does_not_grow_with_their_square():
+    def written(count):
+        result = dc.identify(f"P(Y | do({', '.join(f'X{i + 1}' for i in range(count))}))", treatments_in_turn(count))
+        assert result.identified and result.formula.size == 5 * count - 1
+        return sum(line.after.size for line in result.proof.lines)
+
+    assert written(280) < 7 * written(70)
 
 
 def test_nested_napkins_have_the_right_value():

@@ -8,11 +8,12 @@ from docalc import limits
 from docalc.errors import DocalcError
 from docalc.graph.contexts import label_text
 from docalc.graph.description import ALL_EDGES, MARKS
-from docalc.graph.diagram import Diagram, Names, as_names
+from docalc.graph.diagram import Diagram, Names
 from docalc.graph.drawing.curves import Curve, Router, backwards, halfway, leaving
 from docalc.graph.drawing.geometry import Box, Grid, bounds
 from docalc.graph.drawing.layout import place
 from docalc.graph.lags import not_unrolled
+from docalc.graph.parts import as_names
 from docalc.kernel.graph import Edge
 from docalc.kernel.orientation import close
 from docalc.kernel.pag import Pag
