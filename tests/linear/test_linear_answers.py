@@ -313,3 +313,8 @@ def test_a_saved_proof_does_not_hold_for_a_graph_with_lags(tmp_path):
     path.write_text(path.read_text().replace("X <-> Y", "X <-> Y; Z -> Y [lag=1]"))
     with pytest.raises(dc.DocalcError, match="another time"):
         dc.Proof.read(path)
+
+
+@pytest.mark.parametrize("query", ["Coef(X, Y)", "Effect(X, Y | U)", "Effect(X, W | U)"])
+def test_a_latent_that_is_held_fixed_passes_nothing_on(query):
+    assert_true(linear(query, "U [latent]; X -> {U Y}; Y -> W; U -> {A B C Y W}"))

@@ -28,8 +28,10 @@ def by_path_tracing(known: Knowledge, slope: Slope, find: Callable[[Slope], bool
         onto = {node: known.effect_on(slope, node) for node in asked}
         edges = {}
         for node in nodes:
-            causes = [each for each in known.own(node).values if each == cause or between >> each & 1]
-            edges[node] = dict(zip(causes, map(named, known.slopes(known.own(node), causes)), strict=True))
+            # A latent that the slope holds fixed passes nothing on, unlike in the latent projection.
+            equation = known.equation(node, (structure.observed | structure.fixed(slope)) & ~(1 << node))
+            causes = [each for each in equation.values if each == cause or between >> each & 1]
+            edges[node] = dict(zip(causes, map(named, known.slopes(equation, causes)), strict=True))
         if all(edge and (each in effects or each in nodes) for row in edges.values() for each, edge in row.items()):
             matrix = [
                 [(1, ONE) if a == b else multiplied((-1, ONE), edges[a].get(b) or NOTHING) for b in nodes]
