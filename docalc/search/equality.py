@@ -58,7 +58,9 @@ class Folder(Simplifier):
     def reduce(self) -> None:
         """Bring each term to its canonical form, which drops the symbols that it does not depend on."""
         for place, term in term_places(self.formula):
-            self.restate(place, term, reshaped(self.graph, term, canonical(self.graph, effect_of(self.graph, term))))
+            if term.distinct:  # the three rules say nothing of a counterfactual
+                form = canonical(self.graph, effect_of(self.graph, term))
+                self.restate(place, term, reshaped(self.graph, term, form))
 
     def split(self) -> None:
         """Write each joint as one conditional for each variable, since c-factors interleave and do not merge whole."""

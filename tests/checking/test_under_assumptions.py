@@ -72,3 +72,8 @@ def test_the_command_saves_a_linear_model(tmp_path):
     arguments = ["equivalent", ATE, "Cov(X, Y) / Var(X)", "-g", IV, "--assume", "linear"]
     assert CliRunner().invoke(main, [*arguments, "--counterexample", str(tmp_path / "m.json")]).exit_code == 1
     assert "parameters" in (tmp_path / "m.json").read_text()
+
+
+def test_the_three_rules_are_not_tried_on_a_counterfactual():
+    sides = [f"E[C_{{A=1}} | C_{{A=0}}=0, A=0, C_{{A={state}}}=0]" for state in (0, 1)]
+    assert not dc.equivalent(*sides, 'A -> B -> C; {A B C} [states="0,1"]', assume="C_{A=1} >= C_{A=0}")
