@@ -88,3 +88,11 @@ def random_class(seed, size=5, most_edges=6, known=0):
             pair = rng.choice(open_ends)
             members = [each for each in members if each[pair] == chosen[pair]]
     return graph, pag(graph.nodes, members), members
+
+
+KNOWN = [0, 0, 1, 2, 9]  # how many marks background knowledge adds; 9 make a MAG
+
+
+def small_class(seed):
+    graph, pag, members = random_class(seed, 5 if seed % 3 else 4, known=KNOWN[seed % 5])
+    return pag, [diagram for marks in members for diagram in diagrams(graph.nodes, marks)]

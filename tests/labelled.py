@@ -4,9 +4,6 @@ import random
 
 import numpy as np
 from models import Model, random_graph
-from trees import tree
-
-from docalc.kernel.terms import AtState
 
 
 def labelled_graph(seed, size=4, latent_contexts=False):
@@ -42,11 +39,6 @@ class Labelled(Model):
                     rows = tuple([int(context[p])] if p in context else range(self.size[p]) for p in axes)
                     table[np.ix_(*rows)] = table[np.ix_(*rows)].mean(axes.index(tail), keepdims=True)
             self.cpts[v] = axes, table
-
-    def value(self, expression):
-        if isinstance(node := tree(expression), AtState):
-            return [node.symbol], 1.0 * (np.arange(self.size[node.symbol.variable]) == int(node.state))
-        return super().value(expression)
 
 
 def respects(network, graph):

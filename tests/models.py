@@ -59,6 +59,9 @@ class Model:
             self.cpts[v] = [*self.dag.pred[v], v], 0.9 * rows + 0.1 / size
         self._joints = {}
 
+    def numbers(self, variable):
+        return np.arange(self.size[variable], dtype=float)
+
     def joint(self, do=frozenset()):
         """P(observed | do), with an axis for each observed variable."""
         if do not in self._joints:
@@ -84,8 +87,10 @@ class Model:
             return self._term(node)
         if isinstance(node, nodes.Number):
             return [], np.array(float(node.value))
+        if isinstance(node, nodes.AtState):
+            return [node.symbol], 1.0 * (self.numbers(node.symbol.variable) == float(node.state))
         if isinstance(node, nodes.Value):
-            return [node.symbol], np.arange(self.size[node.symbol.variable], dtype=float)
+            return [node.symbol], self.numbers(node.symbol.variable)
         parts = [self.value(child) for child in node.children]
         if isinstance(node, nodes.Sum):
             parts += [([symbol], np.ones(self.size[symbol.variable])) for symbol in node.symbols]
@@ -107,9 +112,38 @@ class Model:
         table = table / table.sum(tuple(range(len(term.outcome))), keepdims=True)
         events = term.events
         if isinstance(term, nodes.Expectation):
-            table, events = np.tensordot(np.arange(len(table)), table, 1), events[1:]
-        index = tuple(int(e.value) if isinstance(e.value, str) else slice(None) for e in events)
+            table, events = np.tensordot(self.numbers(events[0].variable), table, 1), events[1:]
+        index = tuple(
+            [*self.numbers(e.variable)].index(float(e.value)) if isinstance(e.value, str) else slice(None)
+            for e in events
+        )
         return [e.value for e in events if not isinstance(e.value, str)], np.asarray(table[index])
+
+
+class Tables(Model):
+    """A network that docalc built, of which only the tables are read. Its states are numbers."""
+
+    def __init__(self, network, observed):
+        self.observed, self.states, self._joints = observed, network.states, {}
+        self.size = {v: len(states) for v, states in network.states.items()}
+        self.cpts = {v: ([*parents, v], table) for v, (parents, table) in network.cpts.items()}
+        self.dag = nx.DiGraph((parent, v) for v, (parents, _) in network.cpts.items() for parent in parents)
+        self.dag.add_nodes_from(self.cpts)
+
+    def numbers(self, variable):
+        return np.array(self.states[variable], float)
+
+    def is_model_of(self, graph):
+        """Whether it has only the graph's edges, with a cause of its own for a bidirected one, and the right states."""
+        added = [v for v in self.dag if v not in graph.nodes]
+        shared = {frozenset(self.dag.succ[v]) for v in added if len(self.dag.succ[v]) > 1}
+        return (
+            all(edge[0] in added or edge in graph.directed for edge in self.dag.edges)
+            and not any(self.dag.pred[v] for v in added)
+            and shared <= set(map(frozenset, graph.bidirected))
+            and all(set(self.states[v]) == set(states) for v, states in graph.states.items() if v in self.states)
+            and all(np.allclose(table.sum(-1), 1) and table.min() >= 0 for _, table in self.cpts.values())
+        )
 
 
 def _multiply(factors, keep=None):

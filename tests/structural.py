@@ -155,3 +155,7 @@ def random_counterfactual(seed, graph, symbols=0.15, nested=0.25):
         mean = f"E[{random_event(rng, graph, symbols, nested, valued=False)}{given}]"
         if "_{" in (query := mean if rng.random() < 0.3 else f"P({', '.join(events[:split])}{given})"):
             return query
+
+
+def can_move(graph, query, seed):
+    return any(Structural(graph, seed, wide, most).can_move(query) for wide, most in [(0, 16), (3, 40)])

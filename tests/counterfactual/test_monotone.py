@@ -1,7 +1,6 @@
 """Identification and estimation under monotonicity and declared states."""
 
 import pickle
-import random
 from contextlib import suppress
 
 import numpy as np
@@ -10,7 +9,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from monotone import Monotone
-from soundness import monotonicity
+from soundness import check
 from structural import Structural
 
 import docalc as dc
@@ -41,7 +40,7 @@ def holds(query, graph, model, sources=None, assume=None):
 @settings(max_examples=10)
 @given(st.integers(0, 10**6))
 def test_formulas_hold_in_random_monotone_models(seed):
-    assert monotonicity(random.Random(seed), seed) in ("identified", "not identifiable", "undecided", "refused")
+    assert not check(seed, "identify monotonicity")[1].startswith("FAULT")
 
 
 @pytest.mark.parametrize("more", ["; C -> {Z X Y}", "; C -> Z; C <-> Y"])

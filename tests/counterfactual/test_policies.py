@@ -1,7 +1,5 @@
 """Policies against models in which they replace a mechanism."""
 
-import copy
-import itertools
 import json
 import random
 from pathlib import Path
@@ -12,6 +10,7 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from models import Model, random_graph
+from policies import random_policy
 
 import docalc as dc
 from docalc.cli import main
@@ -20,20 +19,6 @@ from docalc.expr.places import open_symbols
 EXAMPLES = Path(__file__).parents[2] / "examples"
 STONES = EXAMPLES / "kidney-stones.dagitty", EXAMPLES / "kidney-stones.csv", "patients"
 GRAPH = "Z -> X -> Y; Z -> Y"
-
-
-def random_policy(rng, graph, model):
-    """A policy, and the model in which it holds."""
-    changed, tables = copy.copy(model), {}
-    changed.cpts, changed._joints = dict(model.cpts), {}
-    for x in rng.sample(graph.nodes[:-1], rng.choice([1, 1, 2])):
-        earlier = graph.nodes[: graph.nodes.index(x)]
-        inputs = rng.sample(earlier, rng.randint(0, min(2, len(earlier))))
-        shape = [model.size[z] for z in inputs]
-        table = np.random.default_rng(rng.randrange(99)).dirichlet([1] * model.size[x], shape)
-        changed.cpts[x] = [*inputs, x], table
-        tables[x] = inputs, {row: dict(enumerate(table[row])) for row in itertools.product(*map(range, shape))}
-    return dc.Policy(tables), changed
 
 
 def test_random_policies_have_the_value_of_the_changed_model():

@@ -11,7 +11,7 @@ from evidence import damage, opened, record_of, refutes, status
 from models import random_graph, random_query
 from multisource.problems import contrast, experiments, problem, selected, term, transport, valued
 from multisource.rank import confirmed
-from structural import Structural, random_counterfactual
+from structural import Structural, can_move, random_counterfactual
 from trees import tree
 
 import docalc as dc
@@ -59,10 +59,6 @@ def observed(rng, graph, query):
 
 def sources_of(result):
     return result.answer.problem.sources or [tree(term(result.graph.nodes))]
-
-
-def can_move(graph, query, seed):
-    return any(Structural(graph, seed, wide, most).can_move(query) for wide, most in [(0, 16), (3, 40)])
 
 
 @pytest.mark.parametrize("kind", [observed, experiments, valued, transport, selected], ids=lambda kind: kind.__name__)

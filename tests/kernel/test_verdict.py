@@ -8,12 +8,10 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 from evidence import opened, record_of, status
 from models import Model, random_graph
-from multisource.problems import term
-from multisource.rank import Tangents
+from policies import policy_moves
 from trees import tree
 
 import docalc as dc
@@ -135,17 +133,6 @@ def test_a_refused_policy_can_move(seeds=range(120)):
         if answer.status == "not identifiable":
             assert any(policy_moves(answer.problem, states) for states in (2, 3, 5)), answer.problem
     assert tally["not identifiable"] > 10
-
-
-def policy_moves(asked, latent_states):
-    model, rng = Tangents(asked.graph, 24, latent_states), np.random.default_rng(0)
-    known, own, sides = model.gradients(tree(term(asked.graph.nodes))), model.tables, []
-    for inputs in asked.policies.values():
-        chances = {x: rng.dirichlet([1, 1], [2] * len(z)) for x, z in inputs.items()}
-        model.tables = own | {x: (chances[x], [*map(model.axis.get, [*z, x])]) for x, z in inputs.items()}
-        sides.append(model.gradients(asked.query))
-    wanted = sides[0] - sum(sides[1:])
-    return np.abs(wanted - known @ np.linalg.lstsq(known, wanted, rcond=1e-13)[0]).max() > 1e-9
 
 
 def test_the_kernel_writes_a_policys_first_line():

@@ -2,6 +2,7 @@
 
 import random
 import re
+from itertools import combinations
 
 from models import Model, random_graph, random_query
 
@@ -131,3 +132,15 @@ def judge(graph, query, data):
         assert Model(graph, 1).agree(query, result.formula), result.formula
         result.proof.check()
     return result
+
+
+def indicators(count):
+    return {f"X{i}": f"R{i}" for i in range(1, count + 1)}
+
+
+def missingness_graph(seed, count, confounded=0.0, complete=0):
+    rng, missing = random.Random(seed), indicators(count)
+    names = rng.sample([*missing, *"AB"[:complete]], count + complete) + rng.sample([*missing.values()], count)
+    pairs = [pair for pair in combinations(names, 2) if missing.get(pair[0]) != pair[1] or rng.random() < 0.1]
+    directed, bidirected = ([pair for pair in pairs if rng.random() < share] for share in (0.4, confounded))
+    return dc.Graph(nodes=names, directed=directed, bidirected=bidirected), missing

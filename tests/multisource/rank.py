@@ -4,7 +4,10 @@ It compares derivatives at one random point, where their rank is locally constan
 outside the span of the sources', there are two positive models that agree on the sources and differ on the query.
 """
 
+from itertools import combinations
+
 import numpy as np
+from multisource.problems import term
 from trees import tree
 
 import docalc as dc
@@ -81,3 +84,18 @@ def confirmed(result, sources=None):
             if dc.identify(query, fewer, map(dc.Expression, sources)).status == "not identifiable":
                 graph = fewer
     return moves_alone(graph, query, sources) or moves_alone(result.graph, query, sources)
+
+
+def hidden_by_blanks(graph, query, missing):
+    """Whether some change to a random model moves the query, and no probability of a row with its blanks."""
+    patterns = []
+    for lost in (lost for count in range(len(missing) + 1) for lost in combinations(missing, count)):
+        states = [f"{flag}={int(name not in lost)}" for name, flag in missing.items()]
+        patterns.append(term([name for name in graph.nodes if name not in (*lost, *missing.values())] + states))
+    for latent_states in (2, 4):
+        model = Tangents(graph, 8 + 2 ** len(graph.nodes), latent_states)
+        known = np.hstack([model.gradients(dc.parse(each).expr) for each in patterns])
+        wanted = model.gradients(dc.parse(query).expr)
+        if np.abs(wanted - known @ np.linalg.lstsq(known, wanted, rcond=1e-13)[0]).max() > 1e-9:
+            return True
+    return False

@@ -3,13 +3,12 @@
 import random
 from collections import Counter
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 import pytest
 from models import Model
-from multisource.problems import judge, term
-from multisource.rank import Tangents
+from multisource.problems import indicators, judge, missingness_graph, term
+from multisource.rank import hidden_by_blanks
 
 import docalc as dc
 from docalc.kernel.errors import Rejected
@@ -21,33 +20,6 @@ from docalc.search.problems import read_problem
 
 ENTANGLED = "X1 -> X2 -> X3; X1 -> {X3 R2}; X3 -> R1; R3 -> R2 -> R1; X2 -> R3"
 CRISS_CROSS = "X1 -> X2 -> R1 -> R2; X1 -> R2"
-
-
-def indicators(count):
-    return {f"X{i}": f"R{i}" for i in range(1, count + 1)}
-
-
-def missingness_graph(seed, count, confounded=0.0, complete=0):
-    rng, missing = random.Random(seed), indicators(count)
-    names = rng.sample([*missing, *"AB"[:complete]], count + complete) + rng.sample([*missing.values()], count)
-    pairs = [pair for pair in combinations(names, 2) if missing.get(pair[0]) != pair[1] or rng.random() < 0.1]
-    directed, bidirected = ([pair for pair in pairs if rng.random() < share] for share in (0.4, confounded))
-    return dc.Graph(nodes=names, directed=directed, bidirected=bidirected), missing
-
-
-def hidden_by_blanks(graph, query, missing):
-    """Whether some change to a random model moves the query, and no probability of a row with its blanks."""
-    patterns = []
-    for lost in (lost for count in range(len(missing) + 1) for lost in combinations(missing, count)):
-        states = [f"{flag}={int(name not in lost)}" for name, flag in missing.items()]
-        patterns.append(term([name for name in graph.nodes if name not in (*lost, *missing.values())] + states))
-    for latent_states in (2, 4):
-        model = Tangents(graph, 8 + 2 ** len(graph.nodes), latent_states)
-        known = np.hstack([model.gradients(dc.parse(each).expr) for each in patterns])
-        wanted = model.gradients(dc.parse(query).expr)
-        if np.abs(wanted - known @ np.linalg.lstsq(known, wanted, rcond=1e-13)[0]).max() > 1e-9:
-            return True
-    return False
 
 
 @pytest.mark.parametrize(("count", "confounded", "complete"), [(2, 0.15, 1), (3, 0, 0), (3, 0.08, 1), (4, 0, 0)])

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from classes import diagrams, random_class
+from classes import KNOWN, small_class
 from click.testing import CliRunner
 from models import Model, random_graph, random_query
 
@@ -22,12 +22,6 @@ from docalc.search.pag import idp
 from docalc.search.terms import licensed
 
 VISIBLE = "pag { I @-> X <-@ Z; X -> Y <- Z }"
-KNOWN = [0, 0, 1, 2, 9]  # how many marks background knowledge adds; 9 make a MAG
-
-
-def small_class(seed):
-    graph, pag, members = random_class(seed, 5 if seed % 3 else 4, known=KNOWN[seed % 5])
-    return pag, [diagram for marks in members for diagram in diagrams(graph.nodes, marks)]
 
 
 @pytest.mark.parametrize("seed", range(20))
