@@ -53,3 +53,19 @@ def sparse(size, seed=0, confounded=False):
         # Tian and Pearl: one treatment's effect is identifiable if no child of it lies in its district.
         if x & above and above.bit_count() > size // 3 and district != x and not district & admg.children_of(x):
             return graph
+
+
+def hard_separations(graph, count=100, seed=0):
+    """Queries (x, y, given) about a long graph, most of them separated, so that a search cannot end early.
+
+    The given nodes are the ends of the edges that cross one place in the order, less a few. x is before it and y after.
+    """
+    rng, admg, queries = random.Random(seed), graph.admg, []
+    while len(queries) < count:
+        earlier = (1 << rng.randrange(len(graph.nodes) // 4, len(graph.nodes) // 2)) - 1
+        later = admg.nodes & ~earlier
+        wall = admg.adjacent_to(earlier) & later | admg.adjacent_to(later) & earlier
+        if earlier & ~wall and later & ~wall:
+            x, y = (rng.choice(admg.named(side & ~wall)) for side in (earlier, later))
+            queries.append((x, y, [name for name in admg.named(wall) if rng.random() < 0.95]))
+    return queries

@@ -7,13 +7,13 @@ from typing import Any, NoReturn, Self
 
 from docalc.errors import DocalcError, listing, match_name
 from docalc.graph import checks, contexts, dagitty, lags
+from docalc.graph.d_separation import Separations
 from docalc.graph.description import ALL_EDGES, MARKS, Attributes, Description
 from docalc.graph.parts import Names as Names
 from docalc.graph.parts import Parts, as_names, attributes
 from docalc.kernel.bits import Nodes, members
 from docalc.kernel.graph import Admg, Edge, Edges, MixedGraph, numbered
 from docalc.kernel.projection import project
-from docalc.kernel.separation import separated
 from docalc.syntax.times import names_in_range
 
 
@@ -163,10 +163,10 @@ class Diagram(MixedGraph):
         '0b101'
         """
         number, nodes = self._admg.number, 0
-        for name in (names,) if isinstance(names, str) else as_names(names):
-            if type(name) is str and name in number:
+        for name in names if type(names) is tuple else as_names(names):
+            try:
                 nodes |= 1 << number[name]
-            else:
+            except (KeyError, TypeError):
                 nodes |= sum(1 << number[self.name(each)] for each in names_in_range(name) or [name])
         return nodes
 
@@ -186,7 +186,11 @@ class Diagram(MixedGraph):
             raise DocalcError(f"{listing(self._admg.named(overlap))} cannot stand in two of x, y and given.")
         if self.kind != "dag":
             xs, ys, zs = (self.representative.mask(self._admg.named(nodes)) for nodes in (xs, ys, zs))
-        return separated(self.representative, xs, ys, zs)
+        return self._separations.separated(xs, ys, zs)
+
+    @cached_property
+    def _separations(self) -> Separations:
+        return Separations(self.representative)
 
     def parents(self, names: Names) -> tuple[str, ...]:
         """The nodes with a directed edge into one of these.

@@ -155,7 +155,7 @@ class Graph(Diagram):
         >>> dc.Graph("Z -> X -> Y; Z -> Y").d_separated("Y_{X=1}", "X", given="Z")
         True
         """
-        sides = [*map(as_names, (x, y, given))]
+        sides = as_names(x), as_names(y), as_names(given)
         try:
             return super().d_separated(*sides)
         except DocalcError:

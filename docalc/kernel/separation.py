@@ -18,22 +18,23 @@ def reach(
     within: Nodes = -1,
     until: Nodes = 0,
     layers: list[tuple[Nodes, Nodes]] | None = None,
+    entered: Nodes = 0,
 ) -> tuple[Nodes, Nodes]:
     """The nodes at which open walks from `start` arrive by an arrowhead, and those at which they arrive by a tail.
 
-    The start counts as reached by a tail. Walks stay inside `within`, and end once one meets `until`. `layers`
-    collects the two sets after each round.
+    The start counts as reached by a tail, and `entered` by an arrowhead. Walks stay inside `within`, and end once one
+    meets `until`. `layers` collects the two sets after each round.
     """
     parents, children, siblings = graph.parents, graph.children, graph.siblings
-    may_head, may_tail = within & ~over, within & ~under
+    may_head, may_tail, free = within & ~over, within & ~under, ~given
     may_climb, may_descend = ~over, ~(given | under)  # each node is left once upward and once downward
-    by_head, by_tail = 0, start
+    by_head, by_tail = entered, start
     while True:
         if layers is not None:
             layers.append((by_head, by_tail))
-        climbing = (by_tail & ~given | by_head & given) & may_climb
-        descending = (by_head | by_tail) & may_descend
-        if (by_head | by_tail) & until or not (climbing or descending):
+        reached = by_head | by_tail
+        climbing, descending = (by_tail & free | by_head & given) & may_climb, reached & may_descend
+        if reached & until or not (climbing or descending):
             return by_head, by_tail
         may_climb ^= climbing
         may_descend ^= descending

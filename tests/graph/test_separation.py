@@ -5,7 +5,7 @@ import random
 
 import networkx as nx
 from brute_force import above, below, cut, is_open, minimal, separates, spelled_out, subsets
-from families import sparse
+from families import hard_separations, sparse
 from models import explicit_dag, random_graph
 
 from docalc.graph.paths import open_path
@@ -94,8 +94,8 @@ def test_districts_ancestors_and_descendants():
 def test_long_graphs_agree_with_the_plain_walk():
     graph, rng = sparse(400), random.Random(0)
     answers = set()
-    for _ in range(300):
-        x, y, *given = rng.sample(graph.nodes, 2 + rng.randrange(120))
+    picks = [rng.sample(graph.nodes, 2 + rng.randrange(rng.choice([4, 120]))) for _ in range(300)]
+    for x, y, given in [*((x, y, given) for x, y, *given in picks), *hard_separations(graph)]:
         by_head, by_tail = reach(graph.admg, graph.mask(x), graph.mask(given))
         answers.add(answer := graph.d_separated(x, y, given))
         assert answer == (not (by_head | by_tail) & graph.mask(y))
