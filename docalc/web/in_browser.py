@@ -12,4 +12,4 @@ def answer_in_browser(request: str) -> str:
         return answer(request)
     except ModuleNotFoundError as error:
         message = f"This needs {error.name}, which this site lacks. Install docalc, and run: docalc web"
-        return json.dumps({"error": {"field": None, "message": message, "at": None}})
+        return json.dumps({"error": {"field": None, "message": message, "span": None}})

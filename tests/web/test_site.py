@@ -42,7 +42,7 @@ import sys
 sys.path += [".", "libraries.zip"]
 from docalc.web import answer, in_browser
 in_browser.warm_up()
-answer.ACTIONS["numbers"] = lambda request: __import__("docalc.numeric.table")
+answer._dispatch = lambda request: __import__("docalc.numeric.table")
 print(in_browser.answer_in_browser('{"action": "numbers"}'))
 """
     printed = subprocess.check_output([sys.executable, "-I", "-S", "-c", program], cwd=tmp_path, text=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from copy import copy
 from html import escape
 
 from docalc import limits
@@ -59,6 +60,12 @@ class Drawing:
         points += [corner for _, box in self._notes.values() for corner in box.corners()]
         low, high = bounds(points + [corner for box in self.boxes.values() for corner in box.corners()])
         self.origin, self.size = low - 8 - 8j, high - low + 16 + 16j
+
+    def of(self, graph: Diagram) -> "Drawing":
+        """The same layout, for the graph with other marks."""
+        other = copy(self)
+        other.graph = graph
+        return other
 
     def svg(
         self,

@@ -1,0 +1,103 @@
+"""Adjustment sets, front-door sets, instruments and implied independences, each with its marks for the drawing."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from docalc.criteria.adjustment import Effect, adjustment_sets
+from docalc.criteria.best_adjustment import optimal_adjustment_set
+from docalc.criteria.front_door import front_door_sets
+from docalc.criteria.independences import implied_independences
+from docalc.criteria.instruments import instruments
+from docalc.errors import DocalcError
+from docalc.expression import resolve
+from docalc.graph.graph import Graph
+from docalc.render.html_printer import HtmlPrinter, sentence_html
+from docalc.search.assumptions import LINEAR
+from docalc.web.fields import Reply, Request, entries, graph_of, query_of, reading
+from docalc.web.marks import Marks, attribute
+
+MOST_LISTED = 50
+
+Entry = tuple[str, Marks] | str  # an item in HTML with its marks, or a sentence in place of the list
+
+
+def toolbox(request: Request) -> Reply:
+    graph = graph_of(request)
+    x, y = _ends(request, graph)
+    linear = [LINEAR] * any(line.lower() == LINEAR for line in entries(request, "assume").values())
+    parts = [
+        '<p class="dc-note">Mark an exposure and an outcome, or ask for an effect, to get its adjustment sets.</p>'
+    ]
+    if x and y:
+        effect = f"For the total effect of {_names(x)} on {_names(y)}. Point at an entry to see it on the graph."
+        parts = [
+            f'<p class="dc-note">{effect}</p>',
+            _section("Minimal adjustment sets", _adjustment(graph, x, y)),
+            _section("Front-door sets", _front_doors(graph, x, y)),
+            _section("Instruments", _instruments(graph, x, y)),
+        ]
+    return {"html": "\n".join([*parts, _section("Implied independences", _independences(graph, linear))])}
+
+
+def _ends(request: Request, graph: Graph) -> tuple[list[str], list[str]]:
+    """The treatments and the outcomes: those of the query if it is about one effect, and else the marked ones."""
+    if query := query_of(request):
+        with reading("query", query):
+            terms = resolve(query, graph).terms()
+        ends = {tuple(frozenset(event.variable for event in part) for part in (t.do, t.outcome)) for t in terms}
+        if len(ends) == 1 and all(pair := ends.pop()):
+            return sorted(pair[0]), sorted(pair[1])
+    return sorted(graph.exposure), sorted(graph.outcome)
+
+
+def _section(title: str, found: Iterator[Entry]) -> str:
+    try:
+        listed = list(islice(found, MOST_LISTED + 1))
+    except DocalcError as error:
+        listed = [str(error)]
+    if len(listed) > MOST_LISTED:
+        listed[-1] = f"There are more than these {MOST_LISTED}."
+    items = [
+        f'<li><button type="button" {attribute(each[1] | {"caption": each[0]})}>{each[0]}</button></li>'
+        for each in listed
+        if not isinstance(each, str)
+    ]
+    notes = [f'<p class="dc-note">{sentence_html(each)}</p>' for each in listed or ["None."] if isinstance(each, str)]
+    return f"<h3>{title}</h3>" + f'<ul class="entries">{"".join(items)}</ul>' * bool(items) + "".join(notes)
+
+
+def _names(names: Iterable[str]) -> str:
+    return HtmlPrinter().names(names)
+
+
+def _given(names: Iterable[str]) -> str:
+    return f" given {{{listed}}}" if (listed := _names(names)) else ""
+
+
+def _adjustment(graph: Graph, x: list[str], y: list[str]) -> Iterator[Entry]:
+    if not (effect := Effect(graph, x, y)).adjustable:
+        yield f"None, since {effect.obstacle()}."
+        return
+    ends = {"one": x, "other": y}
+    for found in adjustment_sets(graph, x, y):
+        yield f"{{{_names(found)}}}" if found else "No adjustment is needed", ends | {"given": [*found]}
+    with suppress(DocalcError):  # it is not defined for every kind of graph
+        if (best := optimal_adjustment_set(graph, x, y)) and best.covariates:
+            yield f"most precise: {{{_names(best.covariates)}}}", ends | {"given": [*best.covariates]}
+
+
+def _front_doors(graph: Graph, x: list[str], y: list[str]) -> Iterator[Entry]:
+    for mediators, covariates in front_door_sets(graph, x, y):
+        yield f"{{{_names(mediators)}}}{_given(covariates)}", {"one": [*mediators], "given": [*covariates]}
+
+
+def _instruments(graph: Graph, x: list[str], y: list[str]) -> Iterator[Entry]:
+    for variable, given in instruments(graph, x, y):
+        yield _names([variable]) + _given(given), {"one": [variable], "other": y, "given": [*given]}
+
+
+def _independences(graph: Graph, assume: list[str]) -> Iterator[Entry]:
+    for x, y, given in implied_independences(graph, assume=assume):
+        claim = HtmlPrinter().independence(_names([x]), _names([y]), _names(given))
+        yield claim, {"one": [x], "other": [y], "given": given}
