@@ -53,6 +53,6 @@ def as_one_state(graph: MixedGraph, expr: Expr) -> Expr:
             around = {marks[0] - 1, *marks, *[(low + high) / 2 for low, high in pairwise(marks)], marks[-1] + 1}
             states = set(spelled_numbers(graph.states.get(variable, ()))) or around
             inside = {state for state in states if all(each.holds(state, float) for each in tests)}
-            if inside <= named or inside == states:
+            if inside.issubset(named) or inside == states:
                 return expr
     return term or expr

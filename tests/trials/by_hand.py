@@ -44,7 +44,7 @@ def slipped(rng, line, graph):
 def _whole_model(question):
     """A line may name a latent variable, so the model keeps those too."""
     (model,) = question.models
-    model.observed = question.graph.nodes
+    model.observed, model._joints = question.graph.nodes, {}
     return model
 
 

@@ -13,6 +13,7 @@ from trials.judges import is_undefined
 
 import docalc as dc
 from docalc.expr.places import open_symbols
+from docalc.kernel.terms import Term
 
 
 def _truth(model, query):
@@ -36,7 +37,8 @@ def estimate(question, _):
         rows[name] = np.where(rows[flag] == 1, rows[name], np.nan)
     found = dc.estimate(query, graph, rows, "n", weight_type="counts", **options)
     assert np.allclose(found.value, truth, atol=1e-7), (found.value, truth)
-    if not options and graph.kind == "dag" and not graph.absent and len(tree(query).terms()) == 1:
+    # A network answers term by term, so it refuses a query whose terms only cancel.
+    if not options and graph.kind == "dag" and not graph.absent and isinstance(tree(query), Term):
         assert np.allclose(dc.Network.fit(graph, rows, "n").query(query).values, truth, atol=1e-7)
     return "true"
 
