@@ -61,7 +61,7 @@ class Query(Lazy):
             raise Rejected(f"Cannot read {self.title}: {' '.join(cause.split())[:400].rstrip('.')}.") from None
 
     def _rows(self, frame: nw.LazyFrame[Any]) -> list[Column]:
-        """Text comes back as codes for the labels that the first rows show, and a second scan reads the others."""
+        """Text comes back as codes for the labels that the first rows show, and as it is where it is none of them."""
         relation = frame.to_native()
         texts = [name for name, kind in zip(relation.columns, relation.types, strict=True) if str(kind) == "VARCHAR"]
         if not texts or self.most_rows <= _FEW_ROWS:
@@ -72,24 +72,23 @@ class Query(Lazy):
             if 0 < len(counts) <= _FEW_LABELS and "\0" not in "".join(counts):
                 known[name] = {cell: counts[cell] for cell in sorted(counts, key=natural_key)}
         codes = {name: _coding(name, counts) for name, counts in known.items()}
-        found = relation.project(
-            ", ".join(f"{codes.get(name, name)} AS {name}" for name in relation.columns)
-        ).fetchnumpy()
-        columns = {name: Coded(found[name], [*map(label, [*known[name], None])]) for name in known}
-        if gaps := {name: gap for name in known if (gap := found[name] == len(known[name])).any()}:
-            # A sum, since some versions of DuckDB return the rows of an OR out of order.
-            unknown = " + ".join(f"({codes[name]} = {len(known[name])})::INTEGER" for name in gaps)
-            rest = relation.filter(f"{unknown} > 0").project(", ".join(gaps)).fetchnumpy()
-            rows = np.any(list(gaps.values()), axis=0)
-            for name in gaps:
-                later, whole = coded(as_column(rest[name])), found[name].astype(np.int32)
-                whole[rows] = later.codes + len(columns[name].labels)
-                columns[name] = Coded(whole, [*columns[name].labels, *later.labels])
+        plain = [f"{codes.get(name, name)} AS {name}" for name in relation.columns]
+        found = relation.project(", ".join(plain)).fetchnumpy()
+        if rare := [name for name in known if (found[name] > len(known[name])).any()]:
+            # The codes are read again too, so that nothing rests on two scans having their rows in one order.
+            texts = [f"CASE WHEN {codes[name]} > {len(known[name])} THEN {name} END AS rare_{name}" for name in rare]
+            found = relation.project(", ".join(plain + texts)).fetchnumpy()
+        columns = {name: Coded(found[name], [*map(label, [*known[name], None, None])]) for name in known}
+        for name in rare:
+            rows, whole = found[name] > len(known[name]), found[name].astype(np.int32)
+            later = coded(as_column(found[f"rare_{name}"][rows]))
+            whole[rows] = later.codes + len(columns[name].labels)
+            columns[name] = Coded(whole, [*columns[name].labels, *later.labels])
         return [columns[name] if name in columns else as_column(found[name]) for name in relation.columns]
 
 
 def _coding(column: str, counts: dict[str, int]) -> str:
-    """SQL for a cell's place among the labels, or their number if it is none of them. The commonest is tried first."""
+    """SQL for a cell's place among the labels, a null and all else. The commonest label is tried first."""
     ranked = sorted(enumerate(counts), key=lambda pair: -counts[pair[1]])
     cases = " ".join(f"WHEN {column} = {literal(cell)} THEN {code}::UTINYINT" for code, cell in ranked)
-    return f"CASE {cases} ELSE {len(counts)}::UTINYINT END"
+    return f"CASE {cases} WHEN {column} IS NULL THEN {len(counts)}::UTINYINT ELSE {len(counts) + 1}::UTINYINT END"
