@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,46 +90,6 @@ class Dataset:
         """Whether the weights are declared to be sampling weights."""
         return self.data.weights is not None and self.data.weight_type == SAMPLING
 
-    def require_independent_rows(self, work: str) -> None:
-        """For work that can allow for neither sampling weights nor clusters."""
-        if self.data.cluster is not None:
-            raise DocalcError(
-                f"{work} needs independent rows, and would find dependences that are not there in clustered ones. "
-                f"Keep one row for each value of {self.data.cluster}, and leave out cluster= (--cluster)."
-            )
-        if self.sampling:
-            raise DocalcError(
-                f"{work} cannot allow for sampling weights. Leave out weights= (--weights) and their type to study the "
-                "sample as it is, and include the variables on which the weights depend."
-            )
-        self.require_weight_type()
-
-    def require_weight_type(self) -> None:
-        """For work that needs the size of the sample. The type may be left out only where it is beyond doubt."""
-        if self.data.weights is None or self.data.weight_type is not None:
-            return
-        names = dict.fromkeys([*filter(self.source.has, self.variables), *self.columns, *self._cluster])
-        names = {name: None for name in names if self.source.position(name) != self._weights}
-        listed = Dataset(replace(self.data, weights=None), names, keep_blanks=True)
-        measured = [name for name in listed.continuous(few_rows=False) if name not in self._cluster]
-        if not measured:
-            found = listed.distinct()
-            # Rows with blanks may differ in what is hidden, so the complete ones decide.
-            filled = [(np.array(s) != labels.BLANK)[c] for s, c in zip(found.states, found.codes, strict=True)]
-            complete = np.all([np.ones(len(found.counts), bool), *filled], axis=0)
-            if (found.counts[complete] if complete.any() else found.counts).max() == 1:
-                return
-        # Weights of 0 and 1 mean the same under both types. Only their distinct values leave the engine.
-        own = Dataset(replace(self.data, weights=None, cluster=None), [name := self.data.weights], keep_blanks=True)
-        if not own.continuous(few_rows=False) and np.isin(own.values(name, own.states(name)), (0, 1)).all():
-            return
-        reason = f"{measured[0]} is continuous" if measured else f"a combination of {listing(names)} stands twice"
-        raise DocalcError(
-            f"Say what the weights in {self.data.weights} are, since {self.source.title} is no frequency table: "
-            f'{reason}. Use weight_type="counts" (--weight-type counts) if each says how often its row occurred, or '
-            'weight_type="sampling" (--weight-type sampling) if each row is one observation, as in a survey.'
-        )
-
     @property
     def total(self) -> float:
         """How many rows count: the sum of the weights, if those are counts."""
@@ -183,9 +143,8 @@ class Dataset:
         gaps = {name: gap for name, values in floats.items() if (gap := np.isnan(values)).any()}
         if not gaps or self._keep_blanks:
             return found
-        counts = np.ones(block.size) if self.sampling else weights
-        kept = ~self.incomplete(gaps, counts)
-        self._totals = float(counts[kept].sum()), self.total + self.dropped - float(counts[kept].sum())
+        kept, left, (total, _) = self._weighed(weights, np.ones(block.size, bool), gaps)
+        self._totals = total, self.total + self.dropped - total
         for name in [name for name in coded if name not in self.source.declared]:
             column = Coded(found.codes[name][kept], found.states[name])
             found.states[name] = tuple(sorted(arrays.used_labels(column), key=labels.natural_key))
@@ -193,7 +152,7 @@ class Dataset:
         found.codes.update({name: found.codes[name][kept] for name in coded if name in self.source.declared})
         return found._replace(
             numbers={name: values[kept] for name, values in floats.items()},
-            weights=weights[kept] / (weights[kept].mean() if self.sampling else 1),
+            weights=cast(Array, left),
             clusters=None if found.clusters is None else np.unique(found.clusters[kept], return_inverse=True)[1],
         )
 
@@ -282,22 +241,30 @@ class Dataset:
         gaps = {n: gap for n in names if (gap := arrays.blank_rows(columns[n])) is not None and (gap & kept).any()}
         if fetched.incomplete is not None and fetched.incomplete.any():
             gaps[listing(others)] = fetched.incomplete
-        dropped = 0.0
-        if gaps and not self._keep_blanks:
-            counts = kept if weights is None or self.sampling else weights
-            incomplete = self.incomplete(gaps, counts)
-            kept, dropped = kept & ~incomplete, float(counts[incomplete].sum())
+        kept, weights, totals = self._weighed(weights, kept, {} if self._keep_blanks else gaps)
         if not kept.all():
-            columns = {name: arrays.taken(column, kept) for name, column in columns.items()}
-            weights, size = None if weights is None else weights[kept], int(kept.sum())
-        if weights is not None and self.sampling:
-            weights = weights / weights.mean()
-        self._totals = self._totals or (float(size if weights is None or self.sampling else weights.sum()), dropped)
+            columns, size = {name: arrays.taken(column, kept) for name, column in columns.items()}, int(kept.sum())
+        self._totals = self._totals or totals
         if self.source.in_memory and self._blocks and not deciding:  # the rows are the same ones
             self._blocks[0].columns = columns | self._blocks[0].columns
             return self._blocks[0]
         self._blocks.append(_Block(columns, weights, size, grouped and not self.source.in_memory))
         return self._blocks[-1]
+
+    def _weighed(
+        self, weights: Array | None, kept: Mask, gaps: dict[str, Mask]
+    ) -> tuple[Mask, Array | None, tuple[float, float]]:
+        """The rows that stay without those with gaps, their weights, and how many observations stay and are dropped."""
+        counts, dropped = kept if weights is None or self.sampling else weights, 0.0
+        if gaps:
+            incomplete = self.incomplete(gaps, counts)
+            kept, dropped = kept & ~incomplete, float(counts[incomplete].sum())
+        if weights is None:
+            return kept, None, (float(np.count_nonzero(kept)), dropped)
+        weights = weights if kept.all() else weights[kept]
+        if self.sampling:
+            return kept, weights / weights.mean(), (float(len(weights)), dropped)
+        return kept, weights, (float(weights.sum()), dropped)
 
     def incomplete(self, gaps: dict[str, Mask], counts: NDArray[Any]) -> Mask:
         """The rows to drop, if the user has asked for that."""

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from docalc.data.dataset import Columns, Dataset
+from docalc.data.weights import require_weight_type
 from docalc.errors import DocalcError
 from docalc.numeric.table import Array, Codes
 
@@ -30,7 +31,7 @@ class Design:
     @classmethod
     def of(cls, table: Dataset, rows: Columns) -> "Design":
         """That of some of the table's `rows`. Weights whose type is in doubt are refused."""
-        table.require_weight_type()
+        require_weight_type(table)
         design = cls(rows.weights, table.sampling, rows.clusters)
         if not design.simple and design.units < 2:
             kind = "row" if rows.clusters is None else f"value of {table.data.cluster}"

@@ -10,6 +10,7 @@ from docalc import limits
 from docalc.data.correlations import Correlations
 from docalc.data.data import Data, Declared
 from docalc.data.opening import open_data
+from docalc.data.weights import require_independent_rows
 from docalc.errors import DocalcError, listing, match_name
 from docalc.graph.description import ALL_EDGES
 from docalc.graph.graph import Graph, Names, as_names
@@ -113,7 +114,7 @@ def learn(
         limits.require(len(names), EXACT_VARIABLES, "variables for exact search", way_out)
     knowledge = Knowledge(names, required, forbidden, tiers, max_parents)
     table = table.select(names)
-    table.require_independent_rows("Learning a graph")
+    require_independent_rows(table, "Learning a graph")
     summary = summarise(table)
     if method in ("pc", "fci"):
         test = summary.p_value if isinstance(summary, Counts) else partial(correlation_p_value, summary)

@@ -10,6 +10,7 @@ from docalc.data.data import Data
 from docalc.data.dataset import Columns, Dataset
 from docalc.data.labels import BLANK, looks_continuous
 from docalc.data.opening import open_data
+from docalc.data.weights import require_weight_type
 from docalc.errors import DocalcError, listing
 from docalc.graph.graph import Graph
 from docalc.network.em import Pooling, expected_counts
@@ -35,7 +36,7 @@ def discrete_fit(graph: Graph, data: Data, prior: float | None) -> tuple[Cpts, S
         raise DocalcError(f"{listing(declared)} is declared continuous. Use GaussianNetwork.fit.")
     table, families = table.select(parents, keep_blanks=True), [(*parents[name], name) for name in parents]
     if prior:  # which is weighed against the size of the sample
-        table.require_weight_type()
+        require_weight_type(table)
     counts = table.tables(families)
     table.refuse_na_among_numbers()
     states = {name: tuple(state for state in table.states(name) if state != BLANK) for name in parents}

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -109,6 +109,14 @@ def axis_name(symbol: Symbol) -> str:
     return symbol.variable + "'" * symbol.primes
 
 
+class Jacobian(NamedTuple):
+    """Derivatives of an answer's numbers by a term's array. A number reads only its own state of a tied symbol."""
+
+    ties: dict[Symbol, int]  # the answer's axis for each such symbol
+    others: list[Symbol]
+    values: Array  # with the answer's axes, and then one for each of the others
+
+
 class Evaluation:
     """An expression worked out on a model.
 
@@ -160,6 +168,20 @@ class Evaluation:
             if entry.operation == "given" and (term := entry.subject) is not None:
                 slopes[term] = slopes.get(term, 0) + np.reshape(slope, self._costed(sorted(term.free), "a term"))
         return slopes
+
+    def jacobians(self, most: int) -> dict[Term, list[Jacobian]] | None:
+        """For each term, the parts that add up to its derivatives. None if one would have over `most` numbers."""
+        if (parts := self._tape.jacobians(self._result, most)) is None:
+            return None
+        places = [place for place, size in enumerate(self._shape) if size != 1]
+        found: dict[Term, list[Jacobian]] = {}
+        for entry, ties, values in parts:
+            if (term := entry.subject) is not None:
+                tied = {self._symbols[a]: places[t] for a, t in zip(entry.axes, ties, strict=True) if t is not None}
+                others = sorted(term.free - tied.keys())
+                shape = [*self._shape, *self._costed(others, "a term")]
+                found.setdefault(term, []).append(Jacobian(tied, others, values.reshape(shape)))
+        return found
 
     def why_undefined(self) -> str:
         """Names one cell that leaves the result undefined."""

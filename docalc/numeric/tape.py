@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 
 from docalc.errors import DocalcError
-from docalc.numeric.contract import aligned, multiply
+from docalc.numeric.contract import Factor, aligned, multiply
 from docalc.numeric.plan import Axes, Sizes, plan
 from docalc.numeric.table import Array, Mask, require_cells
 
 _SMALLEST = np.finfo(float).smallest_normal  # below this, digits are lost
+
+Ties = tuple[int | None, ...]  # for each axis of a table, the place of the result's axis that it moves with
 
 
 @dataclass(eq=False, slots=True)
@@ -109,22 +111,44 @@ class Tape:
         """The gradient of the sum of seed * result, with respect to each table that the result is made from."""
 
         def back(entry: Entry, place: int, above: Array) -> Array:
-            if entry.operation == "multiply":
-                others = [(other.values, other.axes) for other in _without(entry.inputs, place)]
-            elif entry.operation == "subtract":
-                others = [(np.array(-1.0 if place else 1.0), ())]
-            else:
-                divisor = entry.inputs[1]
-                above = above / aligned(
-                    (np.where(divisor.values == 0, np.inf, divisor.values), divisor.axes), entry.axes
-                )
-                others = [(-entry.values, entry.axes)] if place else []
-            return multiply([(above, entry.axes), *others], entry.inputs[place].axes, self.sizes)
+            return multiply([(above, entry.axes), *_derivative(entry, place)], entry.inputs[place].axes, self.sizes)
 
         def defined(entry: Entry, flow: Array) -> Array:
             return flow if entry.undefined is None else np.where(entry.undefined, 0.0, flow)
 
         return self._backwards(result, seed, back, defined)
+
+    def jacobians(self, result: Entry, most: int) -> list[tuple[Entry, Ties, Array]] | None:
+        """The derivatives of each cell of the result by the given tables, or None if one has over `most` numbers.
+
+        Each has the result's axes, and then those of the table that are not tied. Several for one table add up.
+        """
+        own, sizes = range(len(self.sizes), len(self.sizes) + len(result.axes)), [*self.sizes, *result.values.shape]
+        flows: dict[Entry, dict[Ties, Array]] = {result: {tuple(range(len(own))): np.ones(result.values.shape)}}
+        found = []
+
+        def axes_of(entry: Entry, ties: Ties) -> Axes:
+            return (*own, *(axis for axis, tie in zip(entry.axes, ties, strict=True) if tie is None))
+
+        for entry in reversed(self._entries):
+            for ties, flow in flows.pop(entry, {}).items():
+                tied = {axis: tie for axis, tie in zip(entry.axes, ties, strict=True) if tie is not None}
+                names, axes = {axis: own[tie] for axis, tie in tied.items()}, axes_of(entry, ties)
+                if entry.undefined is not None:
+                    flow = np.where(aligned(_renamed((entry.undefined, entry.axes), names), axes), 0.0, flow)
+                if entry.operation == "given":
+                    found.append((entry, ties, flow))
+                for place, source in enumerate(entry.inputs):
+                    below, passed = ties, flow
+                    if entry.operation != "rename":
+                        keep = axes_of(source, below := tuple(map(tied.get, source.axes)))
+                        if prod([sizes[axis] for axis in keep]) > most:
+                            return None
+                        others = [_renamed(factor, names) for factor in _derivative(entry, place)]
+                        passed = multiply([(flow, axes), *others], keep, sizes)
+                    waiting = flows.setdefault(source, {})
+                    waiting[below] = waiting[below] + passed if below in waiting else passed
+        return found
 
     def culprits(self, result: Entry) -> Iterator[tuple[Entry, Mask]]:
         """The undefined cells of given tables, and the zeros of divisors, that reach the result.
@@ -168,6 +192,23 @@ class Tape:
                     below = flow if entry.operation == "rename" else back(entry, place, flow)
                     if below is not None:
                         flows[source] = flows[source] + below if source in flows else below
+
+
+def _derivative(entry: Entry, place: int) -> list[Factor]:
+    """The factors of an entry's derivative by one of its inputs."""
+    if entry.operation == "multiply":
+        return [(other.values, other.axes) for other in _without(entry.inputs, place)]
+    if entry.operation == "subtract":
+        return [(np.array(-1.0 if place else 1.0), ())]
+    divisor = entry.inputs[1]
+    values = np.where(divisor.values == 0, np.inf, divisor.values)
+    if place:
+        return [(np.asarray(-entry.values / aligned((values, divisor.axes), entry.axes)), entry.axes)]
+    return [(np.asarray(1 / values), divisor.axes)]
+
+
+def _renamed(factor: tuple[Any, Axes], names: dict[int, int]) -> Factor:
+    return factor[0], tuple([names.get(axis, axis) for axis in factor[1]])
 
 
 def _ones(mask: Mask) -> Array:

@@ -258,3 +258,20 @@ def test_plot_takes_axes_and_not_a_file():
     for result in dc.estimate("P(Y | do(X))", "X -> Y", rows), dc.check_graph("X; Y", rows):
         with pytest.raises(dc.DocalcError, match="savefig"):
             result.plot("a.svg")
+
+
+@pytest.mark.parametrize("censoring", [True, False])
+def test_a_long_follow_up_is_counted_like_kaplan_and_meier(censoring):
+    random, columns, edges = np.random.default_rng(0), {}, []
+    at_risk, survival, greenwood = np.ones(400, bool), 1.0, 0.0
+    for name in [f"{kind}{period}" for period in range(30) for kind in "CY"[1 - censoring :]]:
+        edges += [f"{earlier} -> {name}" for earlier in columns]
+        happens = at_risk & (random.random(400) < 0.02)
+        columns[name] = np.where(at_risk, happens, np.nan)
+        if name[0] == "Y":
+            survival *= 1 - (hazard := happens.sum() / at_risk.sum())
+            greenwood += hazard / (1 - hazard) / at_risk.sum()
+        at_risk &= ~happens
+    alive, kept = (", ".join(f"{name}=0" for name in columns if name[0] == kind) for kind in "YC")
+    found = dc.estimate(f"P({alive} | do({kept}))" if censoring else f"P({alive})", "; ".join(edges), columns)
+    assert (found.value, found.standard_error) == pytest.approx((survival, survival * greenwood**0.5))

@@ -4,6 +4,7 @@ import pytest
 
 import docalc as dc
 from docalc.data.opening import open_data
+from docalc.data.weights import require_weight_type
 from docalc.estimation.variance import Design
 
 
@@ -37,14 +38,14 @@ def test_the_variance_of_a_mean_is_that_of_statsmodels(kind, saved, tmp_path):
 def test_only_a_frequency_table_needs_no_weight_type():
     def check(graph, **columns):
         rows = {"A": [0, 0, 1, 1], "B": [0, 1, 0, 1], "w": [5, 6, 7, 8]} | columns
-        open_data(dc.Data(rows, "w"), ["A"], dc.Graph(graph)).require_weight_type()
+        require_weight_type(open_data(dc.Data(rows, "w"), ["A"], dc.Graph(graph)))
 
     check("A -> B")
     check("A", w=[1, 1, 1, 0])
     with pytest.raises(dc.DocalcError, match=r'stands twice.*weight_type="counts".*weight_type="sampling"'):
         check("A")
     with pytest.raises(dc.DocalcError, match="Y is continuous"):
-        open_data(dc.Data(survey(), "w"), ["Y"]).require_weight_type()
+        require_weight_type(open_data(dc.Data(survey(), "w"), ["Y"]))
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from docalc.data.data import COUNTS, SAMPLING
 from docalc.data.dataset import Columns, Dataset
 from docalc.data.engines import Eager
 from docalc.data.labels import BLANK, NA_LABELS, match_state
+from docalc.data.weights import require_weight_type
 from docalc.errors import DocalcError, listing
 from docalc.expr.value_labels import code_of
 from docalc.kernel.sources import SEEN
@@ -29,7 +30,7 @@ def columns_for(terms: Mapping[Term, Term], table: Dataset, missing: Mapping[str
     table = table.select(present, keep_blanks=True)
     if not (masked or any(filters.values())):
         return table
-    table.require_weight_type()
+    require_weight_type(table)
     rows = coded_rows(table)
     columns = {name: Coded(rows.codes[name], rows.states[name]) for name in present}
     read = {name: np.ones(len(rows.weights), bool) for name in present}
@@ -59,7 +60,7 @@ def without_unread_blanks(table: Dataset, terms: Collection[Term]) -> Dataset:
     if not (gappy := [name for name in table.columns if set(marks[name]) & set(table.states(name))]):
         table.refuse_na_among_numbers()
         return table
-    table.require_weight_type()
+    require_weight_type(table)
     rows = coded_rows(table)
     columns = {name: Coded(rows.codes[name], rows.states[name]) for name in table.columns}
     read = {name: np.zeros(len(rows.weights), bool) for name in gappy}

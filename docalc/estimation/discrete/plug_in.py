@@ -11,6 +11,7 @@ from docalc.errors import DocalcError, listing
 from docalc.estimation import intervals
 from docalc.estimation.discrete.fits import Counted, Work
 from docalc.estimation.discrete.samples import Influence, Sample, Samples
+from docalc.estimation.discrete.spreads import spreads
 from docalc.estimation.intervals import Range
 from docalc.estimation.options import Options
 from docalc.estimation.record import treatments_of
@@ -23,7 +24,7 @@ from docalc.kernel.terms import Expectation, Expr, Ratio, Term
 from docalc.numeric.evaluate import Evaluation, axis_name
 from docalc.numeric.table import Array, Table
 
-# Each number of an answer costs one walk back through the formula.
+# Each number of an answer may cost one walk back through the formula.
 ANSWER_CELLS = 10_000
 BOOTSTRAP_NUMBERS = 100_000_000
 INFLUENCE_NUMBERS = 10_000_000
@@ -73,18 +74,24 @@ def estimate_discrete(
 
     low, high, errors = (np.empty(values.shape) for _ in range(3))
     slopes = np.empty((len(counts), *values.shape)) if values.size * len(counts) <= INFLUENCE_NUMBERS else None
+    fieller = is_ratio and possible[0] < 0
+    at_once = spreads(whole, samples, z * z) if slopes is None and not fieller else None
     for cell in progress.track(np.ndindex(values.shape), "Intervals", values.size, "cell"):
-        value, (rows, down, up, clusters) = float(values[cell]), influence(whole, cell)
-        error = float(np.sqrt(samples.covariance(rows[None]).item()))
-        t = intervals.quantile(level, min(samples.degrees_of_freedom(rows), clusters - 1))
-        if slopes is not None:
-            slopes[:, *cell] = rows
+        value, t = float(values[cell]), z
+        if at_once:
+            error, down, up = (float(each[cell]) for each in at_once)
+        else:
+            rows, down, up, clusters = influence(whole, cell)
+            error = float(np.sqrt(samples.covariance(rows[None]).item()))
+            t = intervals.quantile(level, min(samples.degrees_of_freedom(rows), clusters - 1))
+            if slopes is not None:
+                slopes[:, *cell] = rows
         interval: Range
         if bootstrap:
             drawn = draws[:, *cell]
             tail = NormalDist().cdf(-t)  # with few clusters, Hesterberg's expanded percentiles
             error, interval = drawn.std(ddof=1), tuple(np.quantile(drawn, [tail, 1 - tail]))
-        elif is_ratio and possible[0] < 0:
+        elif fieller:
             both = np.array([influence(side, cell).rows for side in sides()])
             top, bottom = (float(side.values[cell]) for side in sides())
             interval = intervals.fieller(top, bottom, samples.covariance(both), t)

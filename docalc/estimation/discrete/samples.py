@@ -11,6 +11,7 @@ from docalc import limits
 from docalc.data.columns import Coded, recoded
 from docalc.data.dataset import Dataset
 from docalc.data.labels import BLANK, match_state, natural_key
+from docalc.data.weights import require_weight_type
 from docalc.errors import DocalcError, listing
 from docalc.estimation.discrete.blanks import without_unread_blanks
 from docalc.estimation.discrete.rows import RowIndex
@@ -26,12 +27,15 @@ from docalc.syntax.printer import printed
 
 # The most cells that the tables of one formula's terms may have together.
 TERM_CELLS = 50_000_000
+_FEW_FIXED = 6  # more states than this, as in a long follow-up, share one axis of a table
+_MET = "1"  # the state of that axis for the rows that have them all
 
 
 class _Conditional(NamedTuple):
     """P(outcome | conditions) as a matrix, with a row for each value of the conditions."""
 
     shape: tuple[int, ...]  # the conditions' axes, then the outcomes'
+    conditions: int  # how many of the axes are theirs
     counts: Array
     totals: Array  # of each row
     probabilities: Array  # NaN in a row that has no data
@@ -51,17 +55,19 @@ class Sample:
 
     def __init__(self, data: Dataset, states: Mapping[str, Sequence[str]]) -> None:
         found = data.distinct()
-        self.data, self.counts, self.states = data, found.counts, states
+        self.data, self.counts, self.states = data, found.counts, dict(states)
         self.rows = RowIndex(data, found)
         if data.sampling or data.data.cluster:
             self.design = Design.of(data, data.rows((), data.columns))
         else:
-            data.require_weight_type()
+            require_weight_type(data)
             self.design = Design(found.counts)
         self.codes = {
             name: recoded(Coded(codes, labels), states[name])
             for name, codes, labels in zip(found.columns, found.codes, found.states, strict=True)
         }
+        self._joint: dict[str, Codes] = {}  # the codes of the axes that several states share
+        self._axes: dict[Any, tuple[list[Event], list[Event]]] = {}
         self._cells: dict[tuple[str, ...], Codes] = {}
         self._tables: dict[tuple[tuple[str, ...], int], _Conditional] = {}
         self._size = 0
@@ -87,18 +93,48 @@ class Sample:
         """The conditions that choose rows. One with no column, such as S=1, holds for the whole sample."""
         return [event for event in term.do + term.given if event.variable in self.codes]
 
+    def axes(self, term: Term) -> tuple[list[Event], list[Event]]:
+        """Those of the term's table, for its conditions and its outcome. States are spelled as in the data."""
+        if (key := (term.outcome, term.do, term.given)) not in self._axes:
+            self._axes[key] = self._shortened(self.conditions(term)), self._shortened(term.outcome)
+        return self._axes[key]
+
+    def _shortened(self, events: Sequence[Event]) -> list[Event]:
+        events = [
+            Event(name, match_state(value, self.states[name], name) if isinstance(value, str) else value)
+            for name, value, _ in events
+        ]
+        fixed = {name: value for name, value, _ in events if isinstance(value, str)}
+        if len(fixed) <= _FEW_FIXED or len({event.variable for event in events}) < len(events):
+            return events
+        joint = _spelled(sorted(fixed.items()))
+        met = np.all([self.codes[name] == self.states[name].index(state) for name, state in fixed.items()], axis=0)
+        self._joint[joint], self.states[joint] = met.view(np.uint8), ("0", _MET)
+        return [Event(joint, _MET), *(event for event in events if event.variable not in fixed)]
+
     def names(self, term: Term) -> tuple[str, ...]:
-        return tuple(event.variable for event in (*self.conditions(term), *term.outcome))
+        return tuple(event.variable for events in self.axes(term) for event in events)
+
+    def spell(self, term: Term, row: int) -> str:
+        """The conditions of one row of the term's table, as in "X=1, Z=a"."""
+        table = self.table(term)
+        codes = zip(self.names(term), np.unravel_index(row, table.shape[: table.conditions]), strict=False)
+        return ", ".join(
+            name if name in self._joint else _spelled([(name, self.states[name][int(code)])])
+            for name, code in sorted(codes)
+        )
 
     def cells(self, term: Term) -> Codes:
         """Where each distinct row falls in the term's table."""
         if (names := self.names(term)) not in self._cells:
             shape = [len(self.states[name]) for name in names]
-            self._cells[names] = cell_numbers([self.codes[name] for name in names], shape, len(self.counts))
+            self._cells[names] = cell_numbers(
+                [*map((self.codes | self._joint).__getitem__, names)], shape, len(self.counts)
+            )
         return self._cells[names]
 
     def table(self, term: Term) -> _Conditional:
-        key = names, outcomes = self.names(term), len(term.outcome)
+        key = names, outcomes = self.names(term), len(self.axes(term)[1])
         if key not in self._tables:
             shape = tuple(len(self.states[name]) for name in names)
             size, width = math.prod(shape), math.prod(shape[-outcomes:])
@@ -111,8 +147,13 @@ class Sample:
             limits.require(len(names), 60, "variables in one term of the formula", 'Use method="doubly robust".')
             counts = np.bincount(self.cells(term), self.counts, size).astype(float, copy=False).reshape(-1, width)
             totals = counts.sum(axis=1, keepdims=True)
-            self._tables[key] = _Conditional(shape, counts, totals, counts / np.where(totals > 0, totals, np.nan))
+            shares = counts / np.where(totals > 0, totals, np.nan)
+            self._tables[key] = _Conditional(shape, len(names) - outcomes, counts, totals, shares)
         return self._tables[key]
+
+
+def _spelled(states: Iterable[tuple[str, str]]) -> str:
+    return ", ".join(f"{quote(name)}={quote(state)}" for name, state in states)
 
 
 class Samples:
@@ -242,14 +283,11 @@ class Samples:
         seen = self.recounted(Sample.observations) if any(each.design.sampling for each in self.samples) else self
         for term, flow in self.counted(gradient):
             sample = seen._sample(term)
-            if names := [event.variable for event in sample.conditions(term)]:
-                table = sample.table(term)
-                totals = table.totals.ravel()
+            if sample.conditions(term):
+                totals = sample.table(term).totals.ravel()
                 used = np.flatnonzero(self.spread(term, abs(flow)).any(axis=1) & (totals > 0))
                 for row in used[np.argsort(totals[used], kind="stable")[:most]]:
-                    codes = sorted(zip(names, np.unravel_index(row, table.shape[: len(names)]), strict=True))
-                    where = ", ".join(f"{quote(name)}={quote(self._states[name][code])}" for name, code in codes)
-                    found.add((float(f"{totals[row]:.12g}"), where))
+                    found.add((float(f"{totals[row]:.12g}"), sample.spell(term, row)))
         return tuple(Cell(where, rows) for rows, where in sorted(found)[:most])
 
     def _sample(self, term: Term) -> Sample:
@@ -262,14 +300,10 @@ class Samples:
     def _index(self, term: Term) -> tuple[Any, ...]:
         """Where the term's array lies in its table."""
         if (key := (term.outcome, term.do, term.given)) not in self._indices:
-            events = [*self._sample(term).conditions(term), *(() if isinstance(term, Expectation) else term.outcome)]
-            spelled = [
-                event._replace(value=match_state(event.value, self._states[event.variable], event.variable))
-                if isinstance(event.value, str)
-                else event
-                for event in events
-            ]
-            self._indices[key] = term_index(term, self.states, spelled)
+            sample = self._sample(term)
+            conditions, outcome = sample.axes(term)
+            events = conditions if isinstance(term, Expectation) else conditions + outcome
+            self._indices[key] = term_index(term, sample.states.__getitem__, events)
         return self._indices[key]
 
     def spread(self, term: Term, flow: Array) -> Array:

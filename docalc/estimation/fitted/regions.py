@@ -86,7 +86,7 @@ class Regions:
             found[:, discrete] = np.logical_or.reduceat(seen & ~seen[::-1], ends[:-1], 1)
         if chosen := list(compress(names, ~discrete)):
             # Coarse bins rule out most pairs at once.
-            bins = [_bins(np.bincount(self._ranks(name), everyone), shortest / 3) for name in chosen]
+            bins = [_bins(np.bincount(self._ranks(name), everyone).astype(float), shortest / 3) for name in chosen]
             most = max(each[-1] for each in bins) + 1
             cells = {name: bins[place] * len(chosen) + place for place, name in enumerate(chosen)}
             counts = self._counts(everyone, treated, subgroups, cells, most * len(chosen))
@@ -101,7 +101,7 @@ class Regions:
         def counted(part: slice) -> Array:
             places = np.array([own[self._ranks(name)[part]] for name, own in cells.items()], np.int32)
             places += treated[part] * np.int32(size)
-            ones, starts = np.ones(places.size, np.float32), np.arange(0, places.size + 1, len(cells), np.int32)
+            ones, starts = np.ones(places.size, np.float32), np.arange(0, places.size + 1, len(cells), dtype=np.int32)
             table = csc_array((ones, places.T.ravel(), starts), (2 * size, places.shape[1]))
             shares = np.multiply(subgroups[:, part].T, everyone[part, None], dtype=np.float32, order="C")
             return np.asarray(table @ shares).reshape(2, size, -1)

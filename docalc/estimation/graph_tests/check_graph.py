@@ -17,6 +17,7 @@ from docalc.data.covariances import CovarianceMatrix
 from docalc.data.data import Data, Declared
 from docalc.data.dataset import Dataset
 from docalc.data.opening import open_data
+from docalc.data.weights import require_independent_rows
 from docalc.errors import DocalcError, listing, match_name
 from docalc.estimation.fitted.basis import Basis, Coding
 from docalc.estimation.fitted.frames import matrix
@@ -94,7 +95,7 @@ def check_graph(
     used = {name for family in (*families, *reads) for name in family}
     used |= {name for x, y, given, context in labelled for name in (x, y, *given, *dict(context))}
     table = open_data(Data(data, weights, **declared), [name for name in graph.nodes if name in used], graph)
-    table.require_independent_rows("Testing a graph")
+    require_independent_rows(table, "Testing a graph")
     continuous = table.continuous()
     if continuous and test in TESTS[:2]:
         raise DocalcError(
@@ -140,7 +141,7 @@ def _check_linear(
     if isinstance(data.source, CovarianceMatrix):
         moments: Moments = MatrixMoments(data, names)
     else:
-        (table := open_data(data, names, graph)).require_independent_rows("Testing a graph")
+        require_independent_rows(table := open_data(data, names, graph), "Testing a graph")
         moments = RowMoments(table, (), ())
     outcomes = [on_partial_correlation(moments, each) for each in progress.track(independences, "Testing", unit="test")]
     tests = _corrected([*independences, *vanishing], outcomes + on_tetrads(moments, vanishing), correction)
