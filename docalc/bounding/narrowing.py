@@ -6,14 +6,16 @@ from collections.abc import Mapping, Sequence
 from docalc import progress
 from docalc.bounding.program import Contradiction
 from docalc.bounding.projections import Projection, Projections
-from docalc.bounding.ranges import ANYTHING, PROGRAM_SIZE, Range, Ranges
+from docalc.bounding.ranges import ANYTHING, Range, Ranges
 from docalc.bounding.responses import TooLarge
 from docalc.errors import DocalcError, listing
 from docalc.estimation.discrete.samples import Samples
 from docalc.kernel.terms import Expr, Symbol
 from docalc.search.assumptions import premises
 
-# The size of a program that can only narrow the bounds, in cells and agreements.
+# The size of a program that may give sharp bounds, in unknowns and agreements; and that of all those for a table.
+PROGRAM_SIZE, TABLE_SIZE = 100_000, 400_000
+# That of a program that can only narrow the bounds.
 SMALL_PROGRAM_SIZE = 8_000
 # No further projection is tried after this much work, in coefficients passed to the solver.
 NARROWING_WORK = 2_000_000
@@ -72,7 +74,8 @@ class Narrowing:
 
     def _attempt(self, projection: Projection, most: int) -> list[Range] | None:
         """Narrow the ranges by those of a projection, and return those, unless it is too large."""
-        ranges = Ranges(projection, self._samples, most)
+        shared = max(TABLE_SIZE // len(self._cells), SMALL_PROGRAM_SIZE)
+        ranges = Ranges(projection, self._samples, most, min(PROGRAM_SIZE, shared))
         try:
             found = [ranges.of(self._query, cell) for cell in progress.track(self._cells, "Bounds", unit="cell")]
         except TooLarge as error:

@@ -27,7 +27,7 @@ _ROUNDING = 1e-8
 _OPTIMAL, _INFEASIBLE, _UNBOUNDED = 0, 2, 3
 _COST_OF_A_CALL = 3000  # of the solver, in coefficients
 _LARGE_PROGRAM = 20_000  # past this cost, the interior point method beats the simplex
-_SLOW_PROGRAM = 30_000  # past this cost, Manski's bounds serve for the halves of the data
+_SLOW_PROGRAM = 30_000  # past this cost, Manski's bounds serve for the halves of the data, and for moved shares
 # The limits to try on the dual variables, where half of the data has no solution. The largest coefficient is 1.
 _DUAL_LIMITS = 3.0, 300.0
 
@@ -100,7 +100,7 @@ class Program:
         return solution.value
 
     def _solution(self, objective: Polynomial, divisor: Polynomial) -> _Solution:
-        if self._closed and divisor == ONE:
+        if divisor == ONE and (self._closed or self._gives_way()):
             masses, slopes = self.constraints.manski(objective, self._ratios, self._sizes)
             return _Solution(math.fsum(float(objective[key]) * masses[key] for key in objective), masses, slopes)
         unknowns = self._unknowns
@@ -119,6 +119,14 @@ class Program:
             for key, weight in (combination((1, each.event), (-each.share, each.condition)) if dual else {}).items()
         ]
         return _Solution(float(solved.fun), masses, duals[:own] * (unknowns.anchors @ point), pulls)
+
+    def _gives_way(self) -> bool:
+        """Whether Manski's bounds serve for a slow program. They do once its shares have moved, as it is not sharp."""
+        if not self._has_manski_bounds or self.cost <= _SLOW_PROGRAM:
+            return False
+        if self._at_most is None and self.constraints.unseen(self._ratios, self._sizes) < 0:
+            self._fit()
+        return self.moved
 
     def _optimum(self, objective: Array, unit: Array) -> Any:
         if self._at_most is None:
@@ -203,7 +211,9 @@ class Program:
             self._allow(low, high)
             if self._solve(nothing, mass, self._equal, (_OPTIMAL, _INFEASIBLE)).status == _INFEASIBLE:
                 raise Contradiction(self)
-        self._allow(np.minimum(share, fitted), np.maximum(share, fitted))
+        self._allow(least := np.minimum(share, fitted), np.maximum(share, fitted))
+        if self._has_manski_bounds:
+            self._ratios = self.constraints.ratios(least)
 
     def _allow(self, low: Array, high: Array) -> None:
         self._at_most = sparse.vstack([self._excess(high), -self._excess(low)], format="csr")

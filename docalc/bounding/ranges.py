@@ -44,8 +44,6 @@ from docalc.search.assumptions import premises
 from docalc.syntax.printer import printed
 
 QUERY_TERMS = 10_000
-# The size of a program that may give sharp bounds, in cells and agreements.
-PROGRAM_SIZE = 100_000
 # What the programs for one bound on a product of districts may cost together, in coefficients.
 NESTED_WORK = 1_000_000
 _TINY = 1e-12
@@ -75,9 +73,10 @@ _Quantity = _Fraction | Range
 
 
 class Ranges:
-    """`most` limits the size of each program that cannot give sharp bounds."""
+    """`most_sharp` limits the size of each program that can give sharp bounds, and `most` that of any other."""
 
-    def __init__(self, projection: Projection, samples: Samples, most: int) -> None:
+    def __init__(self, projection: Projection, samples: Samples, most: int, most_sharp: int) -> None:
+        self._most_sharp = most_sharp
         self._observations, self._most = Observations(projection.graph, samples, projection.studies), most
         self._monotone, self._restrictions = projection.monotone, dict[Nodes, Restrictions]()
         self._admg = admg = projection.graph.admg
@@ -270,7 +269,7 @@ class Ranges:
 
     def _program(self, district: Nodes, asked: frozenset[Scope]) -> Program:
         if (district, asked) not in self._programs:
-            data, most = self._observations, PROGRAM_SIZE if district in self._free else self._most
+            data, most = self._observations, self._most_sharp if district in self._free else self._most
             if district not in self._restrictions:
                 self._restrictions[district] = Restrictions(data, self._monotone, district, self._unknown)
             self._programs[district, asked] = Program(data, district, asked, self._restrictions[district], most)

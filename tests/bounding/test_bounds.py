@@ -10,7 +10,7 @@ from random_bounds import trial
 from structural import Structural
 
 import docalc as dc
-from docalc.bounding import ranges
+from docalc.bounding import narrowing, program
 from docalc.cli import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -42,10 +42,19 @@ def test_bounds_contain_the_truth_in_random_models():
 def test_a_looser_program_is_valid_and_not_sharp(monkeypatch):
     data = Structural(dc.Graph(INSTRUMENT), 1, "ZXY").rows(1e9)
     exact = dc.bounds(EFFECT, INSTRUMENT, data, "n")
-    monkeypatch.setattr(ranges, "PROGRAM_SIZE", 350)
+    monkeypatch.setattr(narrowing, "PROGRAM_SIZE", 350)
     loose = dc.bounds(EFFECT, INSTRUMENT, data, "n")
     assert exact.sharp and not loose.sharp and "looser" in str(loose)
     assert loose.lower <= exact.lower + 1e-9 and exact.upper <= loose.upper + 1e-9
+
+
+def test_a_slow_program_whose_shares_moved_gives_way_to_valid_closed_bounds(monkeypatch):
+    data = counted("ZXY", 5 * BROKEN)
+    solved = dc.bounds("P(Y=1 | do(X=1))", INSTRUMENT, data, "n")
+    monkeypatch.setattr(program, "_SLOW_PROGRAM", 0)
+    closed = dc.bounds("P(Y=1 | do(X=1))", INSTRUMENT, data, "n")
+    assert closed.lower <= solved.lower + 1e-9 and solved.upper <= closed.upper + 1e-9 and closed.upper < 1
+    assert dc.bounds(EFFECT, INSTRUMENT, counted("ZXY", 500 * BROKEN), "n").contradiction
 
 
 def test_a_large_graph_keeps_its_instrument():
