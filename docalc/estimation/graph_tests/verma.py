@@ -1,6 +1,6 @@
 """Wald tests of Verma constraints: on counts, and on correlations where the relations are straight lines."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy.linalg import block_diag, pinvh
@@ -20,11 +20,17 @@ CELLS = 2_000  # each costs one walk back through the formula
 COLUMNS = 100
 _FEW_ROWS = 4  # that are tried in each empty cell, to see how far they would move a value
 _ROWS_PER_DEGREE = 20  # of freedom; with fewer, the statistic is far from chi-square
+_STEPS = 8
+_SETTLED, _LARGE_P = 0.01, 0.3  # a relative change in the statistic, and a p, that end the steps
 _DRAWS = 1_000
 
 
 def on_counts(table: Dataset, constraint: Constraint) -> Independence:
-    """Whether the formula's cells are the same at all states of the idle variables. Undefined cells are left out."""
+    """Whether the formula's cells are the same at all states of the idle variables. Undefined cells are left out.
+
+    The variance that a thin cell shows is least where chance has moved it most. So the variances are taken at the
+    nearest counts that obey the constraint, as in Pearson's test (by Aitchison and Silvey's iteration).
+    """
     formula = constraint.formula.expr
     samples = Samples([table.select(name for name in table.columns if name in formula.variables())], {})
     (outcome,) = (Symbol(event.variable) for event in constraint.effect.outcome)
@@ -33,25 +39,37 @@ def on_counts(table: Dataset, constraint: Constraint) -> Independence:
     sizes = [len(samples.states(symbol.variable)) for symbol in symbols]
     if np.prod(sizes, dtype=float) > CELLS:
         return SILENT
-    evaluation = Evaluation(formula, samples, symbols, means=True)
-    cells = np.arange(np.prod(sizes)).reshape(-1, np.prod(sizes[-len(idle) :]))
-    values = evaluation.values.ravel()
-    differences, slopes, allowances = [], [], []
+    seen = fitted = samples.counts
+    before = 0.0
+    for _ in range(_STEPS):
+        moved = samples.recounted(lambda _, counts=fitted: counts)  # type: ignore[misc]
+        if not (found := [*_contrasts(Evaluation(formula, moved, symbols, means=True), moved, len(idle))]):
+            return SILENT
+        differences, rows, allowances = zip(*found, strict=True)
+        slopes = np.vstack(rows)
+        values = np.concatenate(differences) + slopes @ (seen - fitted)
+        scores, df = _scores(values, slopes * fitted @ slopes.T + block_diag(*allowances), table.total)
+        if not 0 < df <= table.total / _ROWS_PER_DEGREE:
+            return SILENT
+        p = float(chdtrc(df, statistic := float(scores @ values)))
+        if p > _LARGE_P or abs(statistic - before) < _SETTLED * statistic:
+            break
+        fitted, before = np.maximum(seen - fitted * (scores @ slopes), fitted / 3), statistic
+    return Independence(statistic, df, p)
+
+
+def _contrasts(evaluation: Evaluation, samples: Samples, idle: int) -> Iterator[tuple[Array, Array, Array]]:
+    """For the cells that differ only on the last, `idle` axes: their differences, with slopes and extra covariance."""
+    sizes, values = evaluation.values.shape, evaluation.values.ravel()
+    cells = np.arange(len(values)).reshape(-1, np.prod(sizes[-idle:]))
     for group in cells[len(cells) // sizes[0] :]:  # the outcome's first state follows from the others
         if len(group := group[np.isfinite(values[group])]) > 1:
             gradients = (cell_gradient(evaluation, np.unravel_index(cell, sizes)) for cell in group)
             rows, down, up, _ = zip(*(samples.influence(each, _FEW_ROWS) for each in gradients), strict=True)
             contrasts = np.diff(np.eye(len(group)), axis=0)
-            differences.append(contrasts @ values[group])
-            slopes.append(contrasts @ np.array(rows))
-            # A thin cell can show no variance at all, which would make any difference look certain.
-            allowances.append(contrasts * np.square(np.maximum(down, up) / 2) @ contrasts.T)
-    if not differences:
-        return SILENT
-    covariance = samples.covariance(np.vstack(slopes)) + block_diag(*allowances)
-    statistic, df = _wald(np.concatenate(differences), covariance, table.total)
-    testable = 0 < df <= table.total / _ROWS_PER_DEGREE
-    return Independence(statistic, df, float(chdtrc(df, statistic))) if testable else SILENT
+            # An empty cell shows no variance at all, which would make any difference look certain.
+            allowance = contrasts * np.square(np.maximum(down, up) / 2) @ contrasts.T
+            yield contrasts @ values[group], contrasts @ np.array(rows), allowance
 
 
 def on_correlations(
@@ -70,7 +88,8 @@ def on_correlations(
     found = _coefficients(np.concatenate([matrix[None], drawn]), names, constraint)
     if not found.size:
         return SILENT
-    statistic, df = _wald(found[0], np.atleast_2d(np.cov(found[1:].T)), rows)
+    scores, df = _scores(found[0], np.atleast_2d(np.cov(found[1:].T)), rows)
+    statistic = float(scores @ found[0])
     return Independence(statistic, df, float(fdtrc(df, min(rows - len(names), _DRAWS) - df, statistic / df)))
 
 
@@ -89,16 +108,14 @@ def _coefficients(covariances: Array, names: list[str], constraint: Constraint) 
     return np.asarray(np.linalg.solve(own[:, :, outcome], own[:, :, idle]).reshape(len(own), -1))
 
 
-def _wald(values: Array, covariance: Array, rows: float) -> tuple[float, int]:
-    """The statistic, and its degrees of freedom.
+def _scores(values: Array, covariance: Array, rows: float) -> tuple[Array, int]:
+    """The values over their covariance, whose product with them is Wald's statistic; and its degrees of freedom.
 
     Where some values nearly determine the others, the delta method gives a variance that is smaller than its own
     error. Such directions are left out.
     """
     errors = np.sqrt(np.diag(covariance).clip(0))
-    if not (varies := errors > 1e-7 * errors.max()).any():
-        return 0.0, 0
-    scores, errors = values[varies] / errors[varies], errors[varies]
-    correlations = covariance[np.ix_(varies, varies)] / np.outer(errors, errors)
+    scales = np.divide(1, errors, out=np.zeros(len(errors)), where=errors > 1e-7 * errors.max())
+    correlations = covariance * np.outer(scales, scales)
     inverse, rank = pinvh(correlations, atol=np.clip(10 / rows, 1e-9, 0.05), rtol=0, return_rank=True)
-    return float(scores @ inverse @ scores), int(rank)
+    return scales * (inverse @ (scales * values)), int(rank)
