@@ -27,6 +27,7 @@ class Independence(NamedTuple):
 
 
 SILENT = Independence(0.0, 0, 1.0)
+Outcome = tuple[str, Independence]  # with the name of the test
 
 
 def contingency(columns: Sequence[NDArray[Any]], sizes: Sequence[int], weights: Array | None = None) -> Array:
@@ -158,11 +159,8 @@ def canonical_correlation(
     if len(x) == len(y) == 1:
         return partial_correlation(covariance, n, x[0], y[0], given)
     rest, used = _residual_covariance(covariance, [*x, *y], given)
-    whitened = []
-    for side, block in ((x, rest[: len(x), : len(x)]), (y, rest[len(x) :, len(x) :])):
-        variances, axes = np.linalg.eigh(block)
-        kept = variances > _COLLINEAR * covariance.diagonal()[list(side)].max(initial=0)
-        whitened.append(axes[:, kept] / np.sqrt(variances[kept]))
+    blocks = (x, rest[: len(x), : len(x)]), (y, rest[len(x) :, len(x) :])
+    whitened = [whitening(block, covariance.diagonal()[list(side)]) for side, block in blocks]
     few, many = sorted(side.shape[1] for side in whitened)
     df = few * (n - used - 1 - many)
     if df <= 0:
@@ -171,6 +169,13 @@ def canonical_correlation(
     trace = float(correlations @ correlations)
     p = float(fdtrc(few * many, df, df / (few * many) * trace / (few - trace))) if trace < few else 0.0
     return Independence(float(correlations[0]), df, p)
+
+
+def whitening(covariance: Array, whole: Array | None = None) -> Array:
+    """Uncorrelated combinations of variance 1. Any that keeps next to nothing of the `whole` variances is left out."""
+    variances, axes = np.linalg.eigh(covariance)
+    kept = variances > _COLLINEAR * (variances if whole is None else whole).max(initial=0)
+    return np.asarray(axes[:, kept] / np.sqrt(variances[kept]))
 
 
 def _residual_covariance(covariance: Array, kept: Sequence[int], given: Sequence[int]) -> tuple[Array, int]:

@@ -60,6 +60,17 @@ def test_the_test_on_counts_keeps_its_level_and_has_power(graph, edge):
     assert rejected(graph, 80) < 0.15 and rejected(graph, 5000) < 0.15 and rejected(f"{graph}; {edge}", 5000) > 0.85
 
 
+def test_the_test_on_counts_keeps_its_level_where_some_cells_are_thin():
+    def p(seed):
+        u, v, w, z, x, y = np.random.default_rng(seed).normal(size=(6, 1500))
+        w = np.searchsorted(cuts := [-0.5, 0.7], 0.6 * (u + v) + w)
+        z = np.searchsorted(cuts, 0.8 * (w - 1) + z)
+        x = np.searchsorted(cuts, 0.8 * (z - 1) + 0.6 * u + x)
+        return p_value(NAPKIN, {"W": w, "Z": z, "X": x, "Y": np.searchsorted(cuts, 0.8 * (x - 1) + 0.6 * v + y)})
+
+    assert np.mean([p(seed) < 0.05 for seed in range(150)]) < 0.065
+
+
 @pytest.mark.parametrize(("effect", "curve", "rejected"), [(0, 0, False), (0.3, 0, True), (0, 0.3, False)])
 def test_continuous_data(effect, curve, rejected):
     u, v, w, z, x, y = np.random.default_rng(0).normal(size=(6, 3000))

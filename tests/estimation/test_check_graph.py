@@ -83,3 +83,14 @@ def test_an_adjusted_mark_hides_no_test_and_selection_does():
     counts = {"A": [0, 0, 1, 1], "B": [0, 1, 0, 1], "n": [120, 40, 90, 270]}
     assert not dc.check_graph("A -> C <- B; C [adjusted]", counts, "n").consistent
     assert not dc.check_graph("A -> C <- B; C [selected]", counts, "n").tests
+
+
+@pytest.mark.parametrize("cuts", [None, [1, 2]])
+def test_conditions_that_act_on_both_variances_do_not_refute_a_true_graph(cuts):
+    def rejected(effect, seed):
+        z, x, y = np.random.default_rng(seed).normal(size=(3, 600))
+        x = z + np.exp(z / 2) * x if cuts is None else np.searchsorted(cuts, z + 0.7 * x)
+        return not dc.check_graph("Z -> {X Y}", {"Z": z, "X": x, "Y": z + effect * x + np.exp(z / 2) * y}).consistent
+
+    assert np.mean([rejected(0, seed) for seed in range(200)]) < 0.09
+    assert all(rejected(1.5, seed) for seed in range(10))

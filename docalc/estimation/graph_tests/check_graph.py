@@ -12,25 +12,21 @@ from docalc import limits, progress
 from docalc.checking.constraints import Constraint
 from docalc.criteria.independences import Independence, assumes_linear, implied_independences
 from docalc.criteria.tetrads import linear_graph, tetrads
-from docalc.data.correlations import Correlations
 from docalc.data.covariances import CovarianceMatrix
 from docalc.data.data import Data, Declared
 from docalc.data.dataset import Dataset
 from docalc.data.opening import open_data
 from docalc.data.weights import require_independent_rows
 from docalc.errors import DocalcError, listing, match_name
-from docalc.estimation.fitted.basis import Basis, Coding
-from docalc.estimation.fitted.frames import matrix
-from docalc.estimation.fitted.rows import Rows
 from docalc.estimation.graph_tests import verma
 from docalc.estimation.graph_tests.contexts import ContextIndependence, context_independences, rows_in
+from docalc.estimation.graph_tests.correlations import CorrelationTests
 from docalc.estimation.graph_tests.linear import on_partial_correlation, on_tetrads
 from docalc.estimation.graph_tests.report import GraphCheck, Statement, Tested
 from docalc.estimation.linear.moments import MatrixMoments, Moments, RowMoments
 from docalc.graph.graph import Graph, GraphLike, Names, as_graph
 from docalc.numeric import independence
-from docalc.numeric.independence import covariance_of, deviance, pearson
-from docalc.numeric.table import Array
+from docalc.numeric.independence import Outcome, deviance, pearson
 from docalc.proof.proof import Proof
 from docalc.search.verma import verma_constraints
 
@@ -39,8 +35,6 @@ CORRECTIONS = "holm", "bonferroni", "fdr", "none"
 STATEMENTS, CONSTRAINTS = 100_000, 100
 CONSTRAINT_VARIABLES = 12  # with more, a proof takes long and the data can seldom tell
 _SHARED_DRAWS, _FEWEST_DRAWS = 30_000, 30
-
-Outcome = tuple[str, independence.Independence]
 
 
 def check_graph(
@@ -105,7 +99,7 @@ def check_graph(
     linear = {family for family in (*families, *reads) if test == TESTS[2] or not set(family).isdisjoint(continuous)}
     named = {name for family in linear for name in family}
     correlated = [name for name in table.columns if name in named]
-    correlations = _CorrelationTests(table, correlated, continuous) if linear else None
+    correlations = CorrelationTests(table, correlated, continuous) if linear else None
     table.load(family for family in families if family not in linear)
     outcomes = [
         correlations.test(family, None if test else alpha)
@@ -186,56 +180,8 @@ def _in_context(
     if not (rows := rows_in(table, family := (x, y, *given), context, continuous)):
         return "none: no row has the context", independence.SILENT
     if test == TESTS[2] or not set(family).isdisjoint(continuous):
-        return _CorrelationTests(rows, family, continuous).test(family, None if test else alpha)
+        return CorrelationTests(rows, family, continuous).test(family, None if test else alpha)
     return _on_counts(rows, family, test)
-
-
-class _CorrelationTests:
-    def __init__(self, table: Dataset, names: Sequence[str], continuous: Sequence[str]) -> None:
-        numbers = [name for name in names if name in continuous]
-        found = table.rows(numbers, [name for name in names if name not in continuous])
-        correlations = Correlations(found, names)
-        self._rows, self._matrix = Rows.of(found), correlations.matrix
-        self._places = dict(zip(names, correlations.places, strict=True))
-
-    def test(self, family: Sequence[str], alpha: float | None) -> Outcome:
-        """A dependence below `alpha` must also survive curves in the conditions, which a straight line may not fit."""
-        x, y, *given = (self._places[name] for name in family)
-        rows, conditions = self._rows, [place for places in given for place in places]
-        found = independence.canonical_correlation(self._matrix, rows.total, x, y, conditions)
-        name = TESTS[2] if max(len(x), len(y)) < 2 else "canonical correlation"
-        if alpha is None or found.p >= alpha or not conditions:
-            return name, found
-        covariance = self._with_curves(family[:2], family[2:])
-        x, y, conditions = (part.tolist() for part in np.split(np.arange(len(covariance)), [len(x), len(x) + len(y)]))
-        curved = independence.canonical_correlation(covariance, rows.total, x, y, conditions)
-        return (f"{name}, with curves", curved) if curved.df and curved.p > max(10 * found.p, 1e-9) else (name, found)
-
-    def test_constraint(self, constraint: Constraint, family: Sequence[str], alpha: float) -> Outcome:
-        """Curves alone can break the constraint's linear form, so where the data show any, it is not tested."""
-        places = {name: self._places[name] for name in family}
-        found = verma.on_correlations(self._matrix, self._rows.total, places, constraint)
-        members = [family.index(name) for name in constraint.rounds[0].district]
-        if found.p < alpha and any(
-            self._curves(family[at], family[:at]) < alpha / len(members) for at in members if at
-        ):
-            return "Wald, but not linear", independence.SILENT
-        return "Wald, linear", found
-
-    def _curves(self, name: str, conditions: Sequence[str]) -> float:
-        """The p-value against a variable's being linear in the conditions."""
-        covariance = self._with_curves([name, *conditions], conditions)
-        ends = np.cumsum([len(self._places[name]), sum(len(self._places[each]) for each in conditions)])
-        own, lines, curves = (part.tolist() for part in np.split(np.arange(len(covariance)), ends))
-        return independence.canonical_correlation(covariance, self._rows.total, own, curves, lines).p
-
-    def _with_curves(self, names: Sequence[str], curved: Sequence[str]) -> Array:
-        """The covariance of some columns, followed by curves and products of the `curved` ones."""
-        rows = self._rows
-        basis, columns = Basis([Coding(rows, each) for each in curved], 0, rows.total / 5), rows.columns
-        plain = matrix(rows, names, [columns[each] for each in names])
-        chunks = basis.chunks([columns[each] for each in curved], np.arange(len(plain)), np.arange(len(basis.widths)))
-        return covariance_of(((part, np.hstack([plain[part], more.T])) for part, more in chunks), rows.weights)
 
 
 def _corrected(statements: Sequence[Statement], outcomes: Sequence[Outcome], correction: str) -> tuple[Tested, ...]:

@@ -12,14 +12,14 @@ from docalc.numeric import independence
 from docalc.numeric.covariances import COLLINEAR
 
 
-def on_partial_correlation(moments: Moments, statement: Independence) -> tuple[str, independence.Independence]:
+def on_partial_correlation(moments: Moments, statement: Independence) -> independence.Outcome:
     x, y, given = map(moments.places, ([statement.x], [statement.y], statement.given))
     name = "partial correlation" if max(len(x), len(y)) < 2 else "canonical correlation"
     found = independence.canonical_correlation(moments.matrix, moments.size, x, y, given) if x and y else None
     return name, found or independence.SILENT
 
 
-def on_tetrads(moments: Moments, tetrads: Sequence[Tetrad]) -> list[tuple[str, independence.Independence]]:
+def on_tetrads(moments: Moments, tetrads: Sequence[Tetrad]) -> list[independence.Outcome]:
     """A tetrad vanishes if the smaller canonical correlation of its two pairs is 0, which is Bartlett's test.
 
     It needs no normal errors: the two combinations that have this correlation share no error, so they are independent.
