@@ -1,17 +1,17 @@
 """Single-world intervention graphs (Richardson and Robins, 2013)."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from docalc.errors import DocalcError, listing
 from docalc.graph.description import MARKS
 from docalc.graph.diagram import Diagram, Names
 from docalc.graph.parts import as_names
-from docalc.kernel.bits import Nodes
+from docalc.kernel.bits import Nodes, members, neighbours
 from docalc.kernel.separation import separated
 from docalc.kernel.terms import Event, Symbol, Term
-from docalc.kernel.worlds import in_one_world, reach_back
+from docalc.kernel.worlds import in_one_world
 from docalc.syntax.grammars import quote
 from docalc.syntax.printer import printed_event
 from docalc.syntax.typed import read_typed
@@ -38,7 +38,7 @@ class Swig:
         self._set = self.graph.mask(event.variable for event in self._world)
         if any(event.world for event in self._world) or self._set.bit_count() < len(self._world):
             raise DocalcError('One world sets each of its variables once, with no subscripts, as in "X=1, M=0".')
-        self._labels = {name: self._label(name) for name in self.graph.nodes}
+        self._labels = dict(self._labelled())
 
     @property
     def nodes(self) -> tuple[str, ...]:
@@ -93,11 +93,16 @@ class Swig:
     def __repr__(self) -> str:
         return f"{self.graph!r}.swig({', '.join(map(_setting, self._world))!r})"
 
-    def _label(self, name: str) -> str:
-        others = tuple(event for event in self._world if event.variable != name)
-        _, met = reach_back(self.graph.admg, Event(name, None, others))
-        settings = ", ".join(_setting(event) for event in others if self.graph.mask(event.variable) & met)
-        return f"{quote(name)}({settings})" if settings else name
+    def _labelled(self) -> Iterator[tuple[str, str]]:
+        """Each name with the settings from which a directed path reaches it through no other one."""
+        graph = self.graph.admg
+        shown = {graph.number[event.variable]: (place, _setting(event)) for place, event in enumerate(self._world)}
+        passed_on: list[Nodes] = []
+        for node, name in enumerate(graph.names):
+            met = neighbours(passed_on, graph.parents[node])
+            passed_on.append(1 << node if node in shown else met)
+            settings = ", ".join([text for _, text in sorted([shown[each] for each in members(met)])])
+            yield name, f"{quote(name)}({settings})" if settings else name
 
     def _mask(self, typed: Names) -> Nodes:
         events = list(_events(self.graph, typed))
@@ -115,10 +120,13 @@ def world_of(graph: Diagram, variables: Names) -> Swig:
 
 
 def _events(graph: Diagram, typed: Names) -> Iterable[Event]:
+    vocabulary, nodes = Vocabulary(graph), set(graph.nodes)
     for text in as_names(typed):
-        if text not in graph.nodes and re.match(r"\s*($|do\s*\()", text):
+        if not isinstance(text, str):
+            raise DocalcError(f"A variable is named by a string, not by {text!r}.")
+        if text not in nodes and re.match(r"\s*($|do\s*\()", text):
             raise DocalcError(f'Name the variables, without do(), as in "X=1, M=0". "{text}" does not.')
-        term, _ = read_typed(f"P({quote(text) if text in graph.nodes else text})", Vocabulary(graph))
+        term, _ = read_typed(f"P({quote(text) if text in nodes else text})", vocabulary)
         if type(term) is not Term or term.do or term.given:
             raise DocalcError(f"{text} is no list of variables.")
         yield from term.outcome

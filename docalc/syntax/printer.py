@@ -134,8 +134,10 @@ class Printer:
 
     def variables(self, names: Iterable[str]) -> list[str]:
         """Variables as such, with the name of any set that has been listed."""
-        sets = {member: each for member, each in self._sets.items() if each[0] in self._listed_sets}
-        return [self._styled(each.variable, False) for each in with_sets([*map(Symbol, names)], sets)]
+        names = list(names)
+        sets = {name: each for name in names if (each := self._sets.get(name)) and each[0] in self._listed_sets}
+        names = [each.variable for each in with_sets([*map(Symbol, names)], sets)] if sets else names
+        return [self._styled(name, False) for name in names]
 
     def _styled(self, variable: str, is_value: bool) -> str:
         """In the papers' style, Z1 is z with the subscript 1, unless another variable would look the same."""
