@@ -6,17 +6,23 @@ import secrets
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from socketserver import ThreadingTCPServer
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from docalc import limits
+from docalc.errors import DocalcError
+from docalc.files import using_temporary_folder
 from docalc.web.answer import answer
 from docalc.web.assets import POLICY, TYPES, page_files
+from docalc.web.estimates import estimate
 from docalc.web.warm_up import warm_up
 from docalc.web.workers import Cancelled, Failed, Workers
 
 HOST = "127.0.0.1"
+_MOST_FILES = 100
+_PIECE_BYTES = 1 << 20
 _HEADERS = {
     "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -75,7 +81,7 @@ class _Handler(BaseHTTPRequestHandler):
                 super().handle()
             except _Refused as refusal:
                 self._send(refusal.status, str(refusal).encode())
-            except Failed as failure:
+            except (Failed, DocalcError) as failure:
                 self._send(HTTPStatus.INTERNAL_SERVER_ERROR, str(failure).encode())
 
     def do_GET(self) -> None:
@@ -104,9 +110,11 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path == "/graph":
             reply = json.dumps(self.server.graph)
         elif self.path == "/answer":
-            request = self._text(self.rfile.read(self._length(limits.REQUEST_BYTES)))
+            request = self._request(self.headers.get("Content-Length", ""))
             with self.server.workers.borrow(self.connection) as worker:
                 reply = worker.call(self.connection, answer, request)
+        elif self.path == "/estimate":
+            reply = self._estimate(self.server.workers)
         else:
             raise _Refused(HTTPStatus.NOT_FOUND, "The workbench takes no such request.")
         self._send(HTTPStatus.OK, reply.encode(), "application/json")
@@ -116,19 +124,36 @@ class _Handler(BaseHTTPRequestHandler):
         if self.headers["Host"] not in self.server.hosts:
             raise _Refused(HTTPStatus.FORBIDDEN, f"The workbench is at {self.server.origin}.")
 
-    def _length(self, most: int) -> int:
-        stated = self.headers.get("Content-Length", "")
-        if not stated.isdecimal():
-            raise _Refused(HTTPStatus.LENGTH_REQUIRED, "A request must state its length.")
-        if float(stated) > most:
-            raise _Refused(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"Too many bytes in a request: the limit is {most:,}.")
-        return int(float(stated))
+    def _estimate(self, workers: Workers) -> str:
+        """The body is a request and then the data files, and a header has the size of each."""
+        first, *others = self.headers.get("Docalc-Sizes", "").split(",")
+        _size(str(len(others)), _MOST_FILES, "files")
+        sizes = [_size(stated, limits.UPLOAD_BYTES) for stated in others]
+        _size(str(sum(sizes)), limits.UPLOAD_BYTES)
+        request = self._request(first)
+        with (
+            workers.borrow(self.connection) as worker,
+            TemporaryDirectory(dir=worker.folder, ignore_cleanup_errors=True) as folder,
+        ):
+            uploads = [Path(folder, str(number)) for number in range(len(sizes))]
+            for path, size in zip(uploads, sizes, strict=True):
+                with using_temporary_folder(), path.open("wb") as file:
+                    for start in range(0, size, _PIECE_BYTES):
+                        file.write(self._read(min(_PIECE_BYTES, size - start)))
+            return worker.call(self.connection, estimate, request, uploads)
 
-    def _text(self, content: bytes) -> str:
+    def _request(self, size: str) -> str:
         try:
-            return content.decode()
+            return self._read(_size(size, limits.REQUEST_BYTES)).decode()
         except UnicodeDecodeError:
             raise _Refused(HTTPStatus.BAD_REQUEST, "A request must be UTF-8 text.") from None
+
+    def _read(self, size: int) -> bytes:
+        """Exactly so many bytes. Part of a table would give a wrong estimate."""
+        with suppress(OSError):
+            if len(content := self.rfile.read(size)) == size:
+                return content
+        raise Cancelled
 
     def _send(self, status: HTTPStatus, content: bytes = b"", kind: str = "text/plain", **headers: str) -> None:
         self.send_response(status)
@@ -140,3 +165,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         """Log nothing: the first address holds the key."""
+
+
+def _size(stated: str, most: int, what: str = "bytes") -> int:
+    if not stated.isdecimal():
+        raise _Refused(HTTPStatus.LENGTH_REQUIRED, "A request must state its length.")
+    if float(stated) > most:
+        raise _Refused(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"Too many {what} in a request: the limit is {most:,}.")
+    return int(float(stated))

@@ -11,6 +11,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from docalc.errors import DocalcError, listing
 from docalc.files import File, as_path, read_bytes, read_text, write_bytes, write_text
 from docalc.syntax.grammars import GRAMMARS
+from docalc.web.answer import answer
 from docalc.web.assets import POLICY, page_files
 
 PYODIDE_VERSION = "314.0.8"
@@ -30,6 +31,7 @@ def build(folder: File, runtime: str = PYODIDE_URL) -> None:
     charset = b'<meta charset="utf-8">'
     guard = f'\n<meta http-equiv="Content-Security-Policy" content="{POLICY}">'.encode()
     files["index.html"] = files["index.html"].replace(charset, charset + guard)
+    files["gallery.json"] = answer('{"action": "gallery"}').encode()
     _write(as_path(folder), files | _python_files())
 
 

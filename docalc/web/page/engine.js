@@ -25,14 +25,38 @@ export const openingGraph = arrivedWithKey ? post("graph", "").catch(() => null)
 /**
  * docalc's answer to a request. Requests may overlap. An abort stops the work, and rejects with an AbortError.
  * Any other rejection has a message for the user.
- * @param {object} request
+ * @param {{action?: string, files?: File[]}} request With files, it is for an estimate.
  * @param {AbortSignal} [signal]
  * @returns {Promise<any>}
  */
-export async function ask(request, signal) {
+export async function ask({ files, ...request }, signal) {
+  if (files) return estimate(request, files, signal);
+  // The build has worked out the first screen, which thus need not wait for Python.
+  if (pool && request.action === "gallery") return (await fetch("gallery.json", { signal })).json();
   const text = JSON.stringify(request);
   requireSize(new Blob([text]), settings.requestBytes, "a request");
   return pool ? JSON.parse(await pool.run(text, signal)) : post("answer", text, signal);
+}
+
+/**
+ * Only `docalc web` gives estimates.
+ * @param {object} request
+ * @param {File[]} files
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<any>}
+ */
+async function estimate(request, files, signal) {
+  const parts = [new Blob([JSON.stringify({ ...request, names: files.map((file) => file.name) })]), ...files];
+  requireSize(parts[0], settings.requestBytes, "a request");
+  requireSize(new Blob(files), settings.uploadBytes, "the data");
+  for (const file of files) {
+    const unreadable = new Error(`Cannot read ${file.name}. If it has changed, choose it again.`);
+    await file
+      .slice(0, 1)
+      .arrayBuffer()
+      .catch(() => Promise.reject(unreadable));
+  }
+  return post("estimate", new Blob(parts), signal, { "Docalc-Sizes": parts.map((part) => part.size).join() });
 }
 
 /** Move the server's key from the address to this origin's storage, so that no shared link holds it. */
@@ -57,9 +81,10 @@ function requireSize(content, most, what) {
  * @param {string} path
  * @param {BodyInit} body
  * @param {AbortSignal} [signal]
+ * @param {Record<string, string>} [headers]
  */
-async function post(path, body, signal) {
-  const headers = { "Docalc-Key": localStorage.getItem(KEY) ?? "" };
+async function post(path, body, signal, headers = {}) {
+  headers["Docalc-Key"] = localStorage.getItem(KEY) ?? "";
   const response = await fetch(path, { method: "POST", headers, body, signal }).catch((error) => {
     throw signal?.aborted ? error : new Error("docalc web does not answer. Start it again, and nothing here is lost.");
   });

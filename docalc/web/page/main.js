@@ -1,6 +1,7 @@
 // The page's start: the gallery, and what follows each change of the state.
 
 import "./answer.js";
+import "./data.js";
 import "./files.js";
 import "./gestures.js";
 import "./hand.js";

@@ -33,7 +33,7 @@ export function showTabs() {
 /** Fill the current panel, unless nothing has changed but the places of nodes. */
 export function fillPanel() {
   const tab = currentTab();
-  const key = JSON.stringify([tab, problem(), state.moves], (name, value) =>
+  const key = JSON.stringify([tab, problem(), state.moves, state.options], (name, value) =>
     name === "graph" && isDrawn() ? drawing.meaning : value,
   );
   if (key === filledFor) return;

@@ -1,6 +1,6 @@
 // Requests to docalc. On each channel, only the latest one counts.
 
-import { ask, ready } from "./engine.js";
+import { ask } from "./engine.js";
 
 // Stopping a request costs a new Python, so one that is superseded gets so many milliseconds to end by itself.
 const PATIENCE = 1000;
@@ -19,7 +19,6 @@ const jobs = new Map();
  */
 export async function send(request, signal) {
   try {
-    await ready;
     return await ask(request, signal);
   } catch (error) {
     return signal?.aborted

@@ -1,6 +1,16 @@
 // All that the user has made, which the link's fragment holds, and its history for undo.
 
-const BLANK = { graph: "", query: "", sources: "", missing: "", assume: "", moves: "", tab: "", exercise: "" };
+const BLANK = {
+  graph: "",
+  query: "",
+  sources: "",
+  missing: "",
+  assume: "",
+  moves: "",
+  options: "",
+  tab: "",
+  exercise: "",
+};
 const PAUSE = 1000; // milliseconds: changes of one kind that follow more closely are undone together
 
 /** @typedef {typeof BLANK} State */
