@@ -9,13 +9,14 @@ in which two neighbouring terms give the others by summing, and any three give t
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 from heapq import heappop, heappush
 from itertools import combinations, count
+from operator import or_
 from typing import NamedTuple
 
-from docalc.kernel.bits import Nodes, singletons
+from docalc.kernel.bits import Nodes, members, singletons
 from docalc.kernel.do_calculus import Effect
 from docalc.kernel.separation import reach
 from docalc.kernel.sources import Source, States, nodes_of
@@ -36,6 +37,23 @@ class Fact(NamedTuple):
     plan: Plan
 
 
+class _Facts:
+    """Facts with a set of marks each. A search holds thousands, so each mark has a bitset of the facts that bear it."""
+
+    def __init__(self) -> None:
+        self.facts: list[Fact] = []
+        self._bearing: defaultdict[int, int] = defaultdict(int)
+
+    def add(self, fact: Fact, marks: Sequence[int]) -> None:
+        for mark in marks:
+            self._bearing[mark] |= 1 << len(self.facts)
+        self.facts.append(fact)
+
+    def without(self, marks: Sequence[int]) -> list[Fact]:
+        barred = reduce(or_, map(self._bearing.__getitem__, marks), 0)
+        return [*map(self.facts.__getitem__, members((1 << len(self.facts)) - 1 & ~barred))]
+
+
 class Search:
     """Looks for one canonical term, using only the nodes `within` and the share `effort` of the usual budget."""
 
@@ -48,9 +66,9 @@ class Search:
         self._offers: dict[Effect, dict[States, int]] = {}
         self._facts: defaultdict[Effect, list[Fact]] = defaultdict(list)
         # For two facts to share a context, neither may name a node that the other's walk passes through. Each is
-        # listed with the nodes that it names and passes, in one int.
-        self._about: defaultdict[Nodes, list[tuple[int, Fact]]] = defaultdict(list)
-        self._naming: defaultdict[Nodes, list[tuple[int, Fact]]] = defaultdict(list)
+        # marked with the nodes that it names and, after those, the nodes that it passes.
+        self._about: defaultdict[Nodes, _Facts] = defaultdict(_Facts)
+        self._naming: defaultdict[Nodes, _Facts] = defaultdict(_Facts)
         self._waiting: defaultdict[Effect, list[Callable[[Fact], None]]] = defaultdict(list)
 
     @property
@@ -119,19 +137,18 @@ class Search:
         graph, (y, x, w) = self._available.graph, fact.form
         nodes, width = x | w, len(graph.names)
         passed = reach(graph, y, x | w, over=x, within=graph.ancestors(y | w))[1] & ~(y | nodes)
-        clash = passed | nodes << width
+        marks, clash = members(nodes | passed << width), members(passed | nodes << width)
         for waiting in self._waiting.get(fact.form, ()):
             waiting(fact)
-        scanned = len(self._naming[y])
-        for other in [other for mask, other in self._naming[y] if not mask & clash]:
+        scanned = len(self._naming[y].facts)
+        for other in self._naming[y].without(clash):
             self._pair(fact, other)
         for node in singletons(x | w):
-            scanned += len(self._about[node])
-            for other in [other for mask, other in self._about[node] if not mask & clash]:
-                if not other.form.nodes & y:
-                    self._pair(other, fact)
-            self._naming[node].append((nodes | passed << width, fact))
-        self._about[y].append((nodes | passed << width, fact))
+            scanned += len(self._about[node].facts)
+            for other in self._about[node].without([*clash, *members(y)]):
+                self._pair(other, fact)
+            self._naming[node].add(fact, marks)
+        self._about[y].add(fact, marks)
         self.steps += 1 + scanned // _SCANS_PER_STEP
 
     def _pair(self, first: Fact, second: Fact) -> None:
