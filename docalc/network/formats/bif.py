@@ -21,7 +21,7 @@ _WORDS = {
     "SIZE": "the number of states in [ ]",
     "NAMES": "a name",
     "NUMBERS": "a number",
-} | dict.fromkeys(["ROWS", "_STRAY", "_SPACE", "_COMMENT"], "")
+} | dict.fromkeys(["ROWS", "PLAIN_VARIABLE", "PLAIN_HEAD", "_STRAY", "_SPACE", "_COMMENT"], "")
 _WORDS |= {f"_{word.upper()}": repr(word) for word in ("network", "variable", "probability", "table", "default")}
 _NAME = re.compile(r'"(?>(?:[^"\\]|\\[\s\S])*)"|[^\s,|"]+')
 _BARE = re.compile(r'(?:[^\s,|;{}()"/*]|/(?!/))+')
@@ -33,21 +33,31 @@ _SYNTAX = Syntax("bif", None, _WORDS)
 def parse(text: str) -> Stored:
     blocks, stored = defaultdict(list), Stored()
     for block in _SYNTAX.parse(text).children:
-        blocks[block.data].append(block)
+        blocks[block.data if isinstance(block, Tree) else "variable"].append(block)
     for block in blocks["network"]:
         stored.note = next((found[1] for line in block.children if (found := _NOTE.match(line))), stored.note)
-    for block in blocks["variable"]:
-        heading, lines = _joined(block.children[0]), list(block.find_data("states"))
+    for heading, lines in map(_declaration, blocks["variable"]):
         (name,) = _split(heading, 1, f"'variable {heading.strip()}'", "name")
         if len(lines) != 1:
             raise DocalcError(f"The variable {name} needs one line such as: type discrete [ 2 ] {{ no, yes }};")
-        size, labels = lines[0].children
-        stored.declare(name, _split(_joined(labels), int(size[1:-1]), f"The variable {name}", "states"))
+        size, labels = lines[0]
+        stored.declare(name, _split(labels, int(size), f"The variable {name}", "states"))
     places = {name: dict(zip(states, range(len(states)), strict=True)) for name, states in stored.states.items()}
     for block in blocks["probability"]:
-        name, parents, shape = stored.family(_split(_joined(block.children[0])) or [""])
+        head = block.children[0]
+        names = _joined(head) if isinstance(head, Tree) else head[head.index("(") + 1 : head.index(")")]
+        name, parents, shape = stored.family(_split(names) or [""])
         stored.cpts[name] = parents, _table(name, parents, shape, block.children[1:], places)
     return stored
+
+
+def _declaration(block: Any) -> tuple[str, list[tuple[str, str]]]:
+    """A variable's name, and the size and the labels in each of its lines of states."""
+    if isinstance(block, Tree):
+        lines = (line.children for line in block.find_data("states"))
+        return _joined(block.children[0]), [(str(size)[1:-1], _joined(labels)) for size, labels in lines]
+    heading, kind, labels = block.removeprefix("variable").split("{")
+    return heading, [(kind[kind.index("[") + 1 : kind.index("]")], labels[: labels.index("}")])]
 
 
 def _joined(tokens: Any) -> str:
