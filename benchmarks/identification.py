@@ -1,4 +1,4 @@
-"""Identification and d-separation beside the peers, and the sizes that have targets of their own.
+"""Identification and d-separation beside the peers, and the sizes that have targets of their own, in processor time.
 
 python benchmarks/identification.py [--peers antecedent pyAgrum y0]
 """
@@ -8,16 +8,15 @@ import multiprocessing
 import random
 import resource
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
-from timing import duration, race, report
+from timing import duration, processor_time, race, report
 
 import docalc as dc
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from families import front_doors, napkins, sparse, treatments_in_turn
+from families import front_doors, hard_separations, napkins, sparse, treatments_in_turn
 
 PATIENCE = 10  # seconds, after which a peer is left out of a row and of the larger ones in its family
 SEEDS = range(5)
@@ -81,10 +80,14 @@ def each(function, inputs):
 
 def finishes(job):
     """Try it in a process of its own first, since a peer may never return."""
-    process = multiprocessing.get_context("fork").Process(target=job)
+
+    def limited():
+        resource.setrlimit(resource.RLIMIT_CPU, (PATIENCE, PATIENCE))
+        job()
+
+    process = multiprocessing.get_context("fork").Process(target=limited)
     process.start()
-    process.join(PATIENCE)
-    process.kill()
+    process.join()
     return process.exitcode == 0
 
 
@@ -106,9 +109,8 @@ def identification(peers):
             if family == "treatments in turn" and size > 15:
                 running.pop("pyAgrum", None)  # it would allocate a table over all the outcome's parents
             running = {name: peer for name, peer in running.items() if finishes(partial(each, peer, inputs))}
-            times = race(
-                {name: partial(each, f, inputs) for name, f in ({"docalc": docalc, "": checked} | running).items()}
-            )
+            functions = {"docalc": docalc, "": checked} | running
+            times = race({name: partial(each, f, inputs) for name, f in functions.items()}, clock=processor_time)
             rows[f"{family} {size}"] = row = {name: taken / len(inputs) for name, taken in times.items()}
             fastest = [row[name] for name in running]
             with_check[f"{family} {size}"] = {"docalc": row.pop("")} | (
@@ -129,41 +131,45 @@ OUTPUT ...
 """
 
 
-def separation():
+def random_separations(graph):
+    rng = random.Random(len(graph.nodes))
+    picks = [rng.sample(graph.nodes, 2 + rng.randint(0, len(graph.nodes) // 5)) for _ in range(100)]
+    return [(x, y, given) for x, y, *given in picks]
+
+
+def separation(title, queries_on):
     import ciflypy
 
     rules = ciflypy.Ruletable(CIFLY_RULES, table_as_string=True)
     rows = {}
     for size in (30, 300, 3000):
-        graph, rng = sparse(size), random.Random(size)
+        graph = sparse(size)
         number = {name: index for index, name in enumerate(graph.nodes)}
         edges = {"-->": graph.directed, "<->": graph.bidirected}
         theirs = ciflypy.Graph({kind: [(number[a], number[b]) for a, b in e] for kind, e in edges.items()}, rules)
-        picks = [rng.sample(graph.nodes, 2 + rng.randint(0, size // 5)) for _ in range(100)]
-        named = [(x, y, given) for x, y, *given in picks]
 
         def cifly(x, y, given, number=number, theirs=theirs):
             return number[y] not in ciflypy.reach(theirs, {"X": number[x], "Z": [number[z] for z in given]}, rules)
 
-        assert each(graph.d_separated, named) == each(cifly, named)
-        rows[f"{size} nodes"] = race(
-            {"docalc": partial(each, graph.d_separated, named), "CIfly": partial(each, cifly, named)}
-        )
-    report("100 d-separations, given up to a fifth of the nodes", rows)
+        queries = queries_on(graph)
+        answers = each(graph.d_separated, queries)
+        assert answers == each(cifly, queries)
+        jobs = {"docalc": partial(each, graph.d_separated, queries), "CIfly": partial(each, cifly, queries)}
+        rows[f"{size} nodes, {sum(answers)} separated"] = race(jobs, clock=processor_time)
+    report(title, rows)
 
 
 def scale():
     jobs = {
         "A checked proof at 1,000 nodes": (sparse(1000), lambda result: result.proof),
+        "A checked proof for 500 treatments in turn": (treatments_in_turn(500), lambda result: result.proof),
         "50 nested napkins, checked and printed": (napkins(50), lambda result: result.text()),
         "A printed formula at 10,000 nodes": (sparse(10_000), lambda result: str(result.formula)),
     }
     print("\n### Scale\n\n| Job, from edge lists | Time |\n|---|---|")
     for label, (graph, finish) in jobs.items():
-        nodes, directed, bidirected = edge_lists(graph)
-        start = time.perf_counter()
-        finish(identify(nodes, directed, bidirected))
-        print(f"| {label} | {duration(time.perf_counter() - start)} |")
+        job = partial(lambda lists, finish: finish(identify(*lists)), edge_lists(graph), finish)
+        print(f"| {label} | {duration(race({label: job}, 1, clock=processor_time)[label])} |")
     print(f"\nPeak memory of the process: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
 
 
@@ -172,5 +178,6 @@ if __name__ == "__main__":
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     chosen = parser.parse_args().peers
     scale()
-    separation()
+    separation("100 d-separations across a wall of given nodes", hard_separations)
+    separation("100 d-separations, given up to a fifth of the nodes at random", random_separations)
     identification({name: PEERS[name] for name in chosen})

@@ -8,7 +8,7 @@ import sys
 from functools import partial
 from tempfile import gettempdir
 
-from timing import race, report
+from timing import processor_time, race, report
 
 
 def process(*arguments):
@@ -24,4 +24,5 @@ if __name__ == "__main__":
             "docalc": process("-m", "docalc", "identify", "P(Y|do(X))", "--graph", "X -> M -> Y; X <-> Y")
         },
     }
-    report("Start-up, as a whole process", {label: race(each, seconds=2) for label, each in jobs.items()})
+    rows = {label: race(each, seconds=2, clock=processor_time) for label, each in jobs.items()}
+    report("Start-up, as a whole process", rows)

@@ -1,8 +1,15 @@
 """What the benchmarks share: fair timing within one run, and a Markdown table."""
 
 import math
+import resource
 import statistics
 import time
+
+
+def processor_time():
+    """A clock for `race` that other work on the machine does not move. It counts ended child processes too."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def race(contestants, seconds=0.5, most=200, clock=time.perf_counter):

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice
 
 import networkx as nx
-from timing import race, report
+from timing import duration, processor_time, race, report
 
 import docalc as dc
 from docalc.criteria.adjustment import adjustment_variables
@@ -50,6 +50,8 @@ TOOLS = {
     "first separator": first(dc.separators),
     "100 independences": first(dc.implied_independences, 100),
     "first open path": first(dc.open_paths),
+    "SWIG": lambda graph: graph.swig(graph.exposure),
+    "print the graph and read it back": lambda graph: dc.Graph(str(graph)),
 }
 
 
@@ -62,10 +64,15 @@ def main():
     rows = {}
     for label, graph in graphs.items():
         peer = partial(networkx_set, graph.to_networkx(), *graph.exposure, *graph.outcome)
-        rows[label] = race({"docalc": partial(first(dc.adjustment_sets), graph), "networkx": peer}, 0.2)
+        rows[label] = race(
+            {"docalc": partial(first(dc.adjustment_sets), graph), "networkx": peer}, 0.2, clock=processor_time
+        )
     report("The first minimal adjustment set", rows)
-    for label in ("long 3,000", "wide 3,000"):
-        report(label, {name: race({"docalc": partial(tool, graphs[label])}, 0.1) for name, tool in TOOLS.items()})
+    larger = ["long 300", "long 3,000", "wide 300", "wide 3,000"]
+    print(f"\n### The other tools\n\n| Tool | {' | '.join(larger)} |\n|{'---|' * (len(larger) + 1)}")
+    for name, tool in TOOLS.items():
+        times = race({label: partial(tool, graphs[label]) for label in larger}, 0.1, clock=processor_time)
+        print(f"| {name} | {' | '.join(map(duration, times.values()))} |")
 
 
 if __name__ == "__main__":

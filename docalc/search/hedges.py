@@ -36,7 +36,8 @@ def relevant(graph: Admg, term: Effect) -> Nodes:
 
 def find_hedge(graph: Admg, term: Effect) -> tuple[Nodes, Nodes] | None:
     """The two sets of a hedge for a canonical term, the larger first; None if the term is identifiable."""
-    if (confounded := graph.district(term.x)) == term.x:
+    confounded = graph.district(term.x)
+    if not graph.children_of(term.x) & confounded & ~term.x:  # in a hedge, a treatment is confounded with its child
         return None
     for district in graph.districts(relevant(graph, term) & confounded):
         if (larger := hedge_hull(graph, district, confounded)) != district:
