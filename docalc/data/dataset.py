@@ -100,14 +100,14 @@ class Dataset:
         """How many rows were left out for their blanks, counted like `total`."""
         return self._counted()[1]
 
-    def refuse_na_among_numbers(self, names: Iterable[str] | None = None) -> None:
+    def refuse_doubtful_na(self, names: Iterable[str] | None = None) -> None:
         """For work that has kept the blanks, and now takes every other label as a state."""
         for name in self.columns if names is None else names:
             self._refuse_na(name, self.states(name))
 
     def _refuse_na(self, name: str, states: Sequence[str]) -> None:
         if name not in self.data.discrete and name not in self.source.declared:
-            labels.refuse_na_among_numbers(states, name)
+            labels.refuse_doubtful_na(states, name, self.source.has_nulls)
 
     def states(self, name: str) -> tuple[str, ...]:
         """The labels that occur in a column, in natural order, or else all those that the graph declares."""

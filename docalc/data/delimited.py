@@ -52,7 +52,7 @@ class Delimited(Source):
             raise _not_text(self.title)
         self._layout = text_layout(text, wanted, self.title)
         self.names = self._layout.names
-        self.comma_is_likely = self._layout.comma_is_likely
+        self.comma_is_likely, self.has_nulls = self._layout.comma_is_likely, self._layout.quotes_text
         self.small = path.stat().st_size < (_SMALL_PACKED_BYTES if is_packed(path) else _SMALL_TEXT_BYTES)
         self._copy: TemporaryDirectory[str] | None = None
         plain = self._layout.row == 0 and self._layout.separator != " " and ' "' not in text

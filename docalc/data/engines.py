@@ -51,6 +51,7 @@ class Source(ABC):
     in_memory = False
     small = False  # whether its rows fit in memory
     comma_is_likely = False  # as a decimal mark
+    has_nulls = True  # whether it tells a missing value from a label such as "NA", by a type or by quotes
     index_names: Sequence[str] = ()  # columns that are read only if they are asked for by name
     declared: Mapping[str, tuple[str, ...]] = MappingProxyType({})  # the states that a graph gives its variables
 
@@ -119,6 +120,7 @@ class Held(Eager):
         fetched = cache(lambda position: source.fetch(Request([position], None, (), False, ())).columns[0])
         super().__init__(source.names, lambda at: columns[at] if at in columns else fetched(at), source.title)
         self._source, self.comma_is_likely, self.index_names = source, source.comma_is_likely, source.index_names
+        self.has_nulls = source.has_nulls
 
     def categorical(self, position: int) -> bool:
         return self._source.categorical(position)

@@ -190,11 +190,15 @@ def require_one_spelling(states: Sequence[str], column: str) -> None:
             )
 
 
-def refuse_na_among_numbers(states: Sequence[str], column: str) -> None:
-    """R writes a missing value as NA, but a survey may mean "not applicable". Among numbers, the user has to say."""
+def refuse_doubtful_na(states: Sequence[str], column: str, has_nulls: bool) -> None:
+    """R writes a missing value as NA, but a survey may mean "not applicable", so the user has to say.
+
+    It is a label among the words of a table that `has_nulls` for its missing values, and among codes such as EU.
+    """
     marks = [state for state in states if state.lower() in NA_LABELS and not isinstance(state, ValueLabel)]
     others = [state for state in states if state not in (*marks, BLANK)] if marks else []
-    if others and all(is_numeral(state) or state.lower() in ("true", "false") for state in others):
+    is_label = has_nulls or all(re.fullmatch("[A-Z]{2}", state) for state in (*marks, *others))
+    if others and (not is_label or all(is_numeral(state) or state.lower() in TRUTH for state in others)):
         raise DocalcError(
             f"The column {column} holds {marks[0]!r} beside values such as {others[0]}. If that marks a missing value, "
             f"name it in na= (--na). If it is a state, name {column} in discrete= (--discrete)."

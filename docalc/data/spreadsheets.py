@@ -37,5 +37,5 @@ def excel_source(path: Path, wanted: Sequence[str]) -> Source:
     require_header(names, wanted, str(path))
     body = list(without_total(body, str(path)))
     source = Eager(names, lambda i: np.array([row[i] for row in body], object), str(path))
-    source.comma_is_likely = shows_decimal_comma(body[:TOP_ROWS])
+    source.comma_is_likely, source.has_nulls = shows_decimal_comma(body[:TOP_ROWS]), False
     return source

@@ -38,7 +38,7 @@ def discrete_fit(graph: Graph, data: Data, prior: float | None) -> tuple[Cpts, S
     if prior:  # which is weighed against the size of the sample
         require_weight_type(table)
     counts = table.tables(families)
-    table.refuse_na_among_numbers()
+    table.refuse_doubtful_na()
     states = {name: tuple(state for state in table.states(name) if state != BLANK) for name in parents}
     for name, labels in states.items():
         # Many whole numbers may well be codes, but measurements would make a table of single rows.

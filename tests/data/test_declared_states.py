@@ -95,3 +95,14 @@ def test_na_among_numbers_is_asked_about_beside_a_continuous_outcome():
     rows = {"Z": ["0", "1", "NA"] * 40, "X": [0, 1] * 60, "Y": [row / 7 for row in range(120)]}
     with pytest.raises(dc.DocalcError, match="holds 'NA' beside"):
         dc.estimate("E[Y | do(X=1)]", "Z -> X -> Y; Z -> Y", rows)
+
+
+@pytest.mark.parametrize("mark", ["NA", "N/A", "?", "null"])
+def test_na_among_the_words_of_a_text_file_is_asked_about(tmp_path, mark):
+    (path := tmp_path / "d.csv").write_text(f"X,Y\n0,no\n1,yes\n1,no\n1,{mark}\n1,{mark}\n")
+    ask = "P(Y=yes | do(X=1))", "X -> Y", path
+    for use in (lambda: dc.estimate(*ask), lambda: dc.bounds(*ask), lambda: dc.Network.fit(*ask[1:])):
+        with pytest.raises(dc.DocalcError, match=r"Y holds .* beside.*na=.*discrete="):
+            use()
+    assert dc.estimate(*ask, na=mark, drop_missing=True).value == 0.5
+    assert dc.estimate(*ask, discrete="Y").value == 0.25

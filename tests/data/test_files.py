@@ -13,7 +13,7 @@ from tables import counts, open_data
 import docalc as dc
 from docalc.data.labels import numbers
 
-CLEAN = "dose,cured,n\n01,yes,3\nNone,NA,1.5\n01,NA,2\n"
+CLEAN = "dose,cured,n\n01,yes,3\nNone,no,1.5\n01,no,2\n"
 SAVED = {
     "clean": CLEAN,
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
@@ -32,7 +32,7 @@ SAVED = {
     "title": "Trial 7, all sites\nExported today,,\n\n" + CLEAN,
     "excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "stray spaces": CLEAN.replace(",", " , "),
-    "spaces before quotes": CLEAN.replace(",NA", ',  "NA"'),
+    "spaces before quotes": CLEAN.replace(",no", ',  "no"'),
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "row names": "".join(f'"{i or ""}",{line}\n' for i, line in enumerate(CLEAN.split())),
     "joined files": CLEAN.replace("None", "dose,cured,n\nNone"),
@@ -46,7 +46,7 @@ def saved(folder, content, name="data.csv"):
 
 def assert_clean(data):
     assert data.columns == ("dose", "cured")
-    assert [data.states(name) for name in data.columns] == [("01", "None"), ("NA", "yes")]
+    assert [data.states(name) for name in data.columns] == [("01", "None"), ("no", "yes")]
     assert counts(data, data.columns).tolist() == [[2, 3], [1.5, 0]]
 
 
@@ -156,12 +156,12 @@ def test_files_that_cannot_be_read(tmp_path):
 
 
 def test_na_is_a_blank_only_where_a_number_is_needed(tmp_path):
-    path = saved(tmp_path, "y,g\n1.5,a\nNA,b\n2,NA\n")
+    path = saved(tmp_path, "y,g\n1.5,EU\nNA,AS\n2,NA\n")
     with pytest.raises(dc.DocalcError, match=r"missing in y \(1 of 3"):
         open_data(path).rows(["y"], ["g"])
     data = open_data(path, blanks="drop")
     rows = data.rows(["y"], ["g"])
-    assert (rows.numbers["y"].tolist(), rows.states["g"], data.total, data.dropped) == ([1.5, 2], ("a", "NA"), 2, 1)
+    assert (rows.numbers["y"].tolist(), rows.states["g"], data.total, data.dropped) == ([1.5, 2], ("EU", "NA"), 2, 1)
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def without_unread_blanks(table: Dataset, terms: Collection[Term]) -> Dataset:
     # NA may be a state like any other, but not of a variable that has a mean.
     marks = {name: gap_marks(table.states(name)) if name in means else [BLANK] for name in table.columns}
     if not (gappy := [name for name in table.columns if set(marks[name]) & set(table.states(name))]):
-        table.refuse_na_among_numbers()
+        table.refuse_doubtful_na()
         return table
     require_weight_type(table)
     rows = coded_rows(table)
@@ -102,6 +102,7 @@ def _rebuilt(table: Dataset, rows: Columns, columns: Mapping[str, Column], keep_
     every, origin, kind = {**design, **columns}, table.source, SAMPLING if table.sampling else COUNTS
     source = Eager(list(every), list(every.values()).__getitem__, origin.title)
     source.comma_is_likely, source.declared, source.small = origin.comma_is_likely, origin.declared, origin.small
+    source.has_nulls = origin.has_nulls
     return Dataset(replace(table.data, source=source, weights=weights, weight_type=kind, na=()), columns, keep_blanks)
 
 

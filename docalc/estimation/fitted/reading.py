@@ -143,7 +143,7 @@ def _read(
     table, terms = study
     discrete = [name for name in table.columns if name not in continuous]
     found = table.rows([name for name in table.columns if name in continuous], discrete)
-    table.refuse_na_among_numbers(name for name in discrete if name not in missing)
+    table.refuse_doubtful_na(name for name in discrete if name not in missing)
     design = Design.of(table, found)
     columns, states = dict(found.numbers), dict(found.states)
     for name, codes in found.codes.items():
