@@ -89,6 +89,8 @@ def test_text_as_other_tools_write_it(text, expected):
         ("Graph Nodes:\nX;Y;Z\n\nGraph Edges:\n1. X --> Y\n2. Y <-> Z", "X --> Y may hide confounding"),
         ("Y ~ Lung cancer ~ X", "how Lung cancer is meant"),
         ("F =~ a + b\nG =~ c + d", "Add F ~~ G"),
+        ("F =~ a + b\nF ~ x + z", "covariates x and z covary"),
+        ("F =~ a + b\nF ~ x\ny ~ x", "outcomes F and y covary"),
         ("graph LR\nX <-- Z --> Y\nX --> Y", "Z is the link's text"),
         ("graph LR\nA -- B --> C\nB --> D", "B is the link's text"),
         ("graph LR\nA[x] --> X[a]", "another node's name"),

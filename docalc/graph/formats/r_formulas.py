@@ -19,7 +19,7 @@ _LOOKS = ("labels", "coords")
 def parse(text: str) -> Description:
     if re.search(r"\*", re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'|#.*""", "", text)):
         raise DocalcError("In a formula, a*X is two causes to R and one to lavaan. Join the causes with + alone.")
-    tree, found = _SYNTAX.parse(text), Description()
+    tree, found, indicators = _SYNTAX.parse(text), Description(), set[str]()
     formulas = [child for child in tree.children if child.data == "formula"]
     _refuse_run_ons(text, formulas)
     for formula in formulas:
@@ -31,10 +31,12 @@ def parse(text: str) -> Description:
             found.join("->", others, ones)
         elif tilde == "=~":
             found.join("->", ones, others)
+            indicators.update(others)
         else:
             for name in ones:  # To lavaan, X ~~ X is a variance.
                 found.join("<->", [name], [other for other in others if other != name])
-    _require_factor_covariances(found)
+    if indicators:  # only lavaan has =~
+        _require_lavaan_covariances(found, indicators)
     for keyword in tree.find_data("keyword"):
         key, value = keyword.children
         if key not in _MARKS + _LOOKS:
@@ -54,16 +56,23 @@ def _refuse_run_ons(text: str, formulas: list[Any]) -> None:
             raise DocalcError(f"Cannot tell how {last} {first} is meant. Put a name in `backticks`, or ; between two.")
 
 
-def _require_factor_covariances(found: Description) -> None:
-    """lavaan's sem() and cfa() let factors without causes covary unasked, and its lavaan() does not."""
-    caused, joined = {head for _, head in found.edges["->"]}, set(map(frozenset, found.edges["<->"]))
-    factors = [name for name, given in found.nodes.items() if "latent" in given and name not in caused]
-    for one, other in combinations(factors, 2):
-        if frozenset((one, other)) not in joined:
-            raise DocalcError(
-                f"lavaan lets the factors {one} and {other} covary by default. Add {one} ~~ {other}, "
-                "or write the graph with arrows if they are independent."
-            )
+def _require_lavaan_covariances(found: Description, indicators: set[str]) -> None:
+    """lavaan's sem() and cfa() add covariances unasked, and its lavaan() only some, so the text must state them."""
+    causes, caused = ({edge[end] for edge in found.edges["->"]} for end in (0, 1))
+    factors, joined = {n for n in found.nodes if "latent" in found.nodes[n]}, set(map(frozenset, found.edges["<->"]))
+    predictors = {tail for tail, head in found.edges["->"] if head not in indicators}
+    groups = {
+        "factors": factors - caused,
+        "covariates": causes - caused - factors,
+        "outcomes": caused - predictors - indicators,
+    }
+    for kind, names in groups.items():
+        for one, other in combinations(sorted(names), 2):
+            if frozenset((one, other)) not in joined:
+                raise DocalcError(
+                    f"lavaan lets the {kind} {one} and {other} covary by default. Add {one} ~~ {other}, "
+                    "or write the graph with arrows if they are independent."
+                )
 
 
 def _names(terms: Any) -> list[str]:
