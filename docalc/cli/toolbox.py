@@ -107,7 +107,8 @@ def adjust(
     if form not in ("text", "json"):
         raise DocalcError(f"--format {form} goes with --check. Sets are listed as text or json.")
     problem = Effect(*asked, effect)
-    none = "" if problem.adjustable else f"No adjustment set exists: {problem.obstacle()}."
+    lack = "No set meets the criterion, which ignores labels" if problem.graph.absent else "No adjustment set exists"
+    none = "" if problem.adjustable else f"{lack}: {problem.obstacle()}."
     if tasks["cheapest"]:
         best = dc.cheapest_adjustment_set(*asked, dict(map(_cost, costs)), effect=effect)
         if best is not None:

@@ -18,7 +18,8 @@ from typing import NamedTuple
 
 from docalc.criteria.question import NameSet, Question
 from docalc.criteria.separators import minimal_separators
-from docalc.errors import DocalcError, match_name
+from docalc.errors import DocalcError, Undecided, match_name
+from docalc.graph.contexts import ever_present
 from docalc.graph.graph import GraphLike, Names
 from docalc.graph.paths import Path, open_path
 from docalc.graph.separators import minimal_separator
@@ -233,7 +234,13 @@ def check_adjustment(
     True
     """
     asked = Effect(graph, treatment, outcome, effect)
-    return asked.judge(asked.graph.mask(covariates))
+    verdict = asked.judge(asked.graph.mask(covariates))
+    if verdict.path and not ever_present(asked.graph, verdict.path):
+        raise Undecided(
+            f"The labels may close the path {verdict.path}, and the adjustment criterion makes no use of them. "
+            "Compare the effect with the adjustment formula by `equivalent`, which does."
+        )
+    return verdict
 
 
 def adjustment_variables(

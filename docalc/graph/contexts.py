@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from itertools import islice, pairwise, product
 
 from docalc import limits
 from docalc.errors import DocalcError, listing, match_name, reworded
-from docalc.kernel.graph import Context, Edge, Label
+from docalc.graph.paths import Path
+from docalc.kernel.contexts import absent_edges
+from docalc.kernel.graph import Context, Edge, Label, MixedGraph
 from docalc.kernel.labels import meaning
 from docalc.syntax.grammars import QUOTED, quote, unquote
 
 LABEL_CONDITIONS = 1_000
 LABEL_VARIABLES = 10
+_CONTEXTS_TRIED = 1_000
 
 Written = str | Iterable[Mapping[str, object] | Iterable[tuple[str, object]]]  # a label's text, or its contexts
 
@@ -33,6 +37,17 @@ def read_label(written: Written, parents: Collection[str], states: Mapping[str, 
     limits.require(sum(map(len, contexts)), LABEL_CONDITIONS, "conditions in one label")
     limits.require(len(named(contexts)), LABEL_VARIABLES, "variables in one label")
     return tuple(sorted(contexts))
+
+
+def ever_present(graph: MixedGraph, path: Path) -> bool:
+    """Whether a context is found in which every edge of the path has an effect."""
+    hops = zip(pairwise(path.nodes), path.edges, strict=True)
+    labelled = graph.absent.keys() & {ends if edge == "->" else ends[::-1] for ends, edge in hops if edge != "<->"}
+    names = sorted(named(context for edge in labelled for context in graph.absent[edge]))
+    # A variable whose states are not declared may have one that no label names.
+    settings = product(*(graph.states.get(name, [""]) for name in names))
+    contexts = (dict(zip(names, states, strict=True)) for states in islice(settings, _CONTEXTS_TRIED))
+    return any(labelled.isdisjoint(absent_edges(graph, context)) for context in contexts)
 
 
 def _parsed(text: str) -> list[list[tuple[str, object]]]:

@@ -195,3 +195,12 @@ def test_sets_are_plain_sets_in_a_fixed_order():
     (found,) = dc.adjustment_sets("{D B C A} -> {X Y}", "X", "Y")
     assert found == set("ABCD") == pickle.loads(pickle.dumps(found))
     assert (list(found), repr(found), str(found)) == (list("ABCD"), "{'A', 'B', 'C', 'D'}", "{A, B, C, D}")
+
+
+def test_a_path_that_labels_always_close_does_not_make_a_set_invalid():
+    graph = 'A -> {X Y}; X -> Y; U [latent]; U -> X [absent="A=0"]; U -> Y [absent="A=1"]'
+    assert dc.check_adjustment(graph, "X", "Y", ["A"]).path.nodes == ("X", "U", "Y")  # A may have a third state
+    graph += '; A [states="0,1"]'
+    assert dc.equivalent("P(Y | do(X))", "Σ_A P(Y | X, A) P(A)", graph).status == "equivalent"
+    with pytest.raises(dc.Undecided, match="labels may close the path X <- U -> Y"):
+        dc.check_adjustment(graph, "X", "Y", ["A"])
