@@ -62,6 +62,13 @@ def moves(query: Expr, models: tuple[Model, Model]) -> bool:
 
 @lru_cache(maxsize=16)
 def tangent(model: Model, edges: frozenset[Edge]) -> tuple[Model, Model]:
+    """The two models of `stepped`, with their covariances compared."""
+    _require_same_covariances(*(models := stepped(model, edges)))
+    return models
+
+
+@lru_cache(maxsize=16)
+def stepped(model: Model, edges: frozenset[Edge]) -> tuple[Model, Model]:
     """The model, and one an infinitesimal step away in a random direction along which no observed covariance moves.
 
     Modulo the square of a prime p, a multiple of p is such a step: f(x + p d) = f(x) + p f'(x) d. At a generic model
@@ -76,9 +83,7 @@ def tangent(model: Model, edges: frozenset[Edge]) -> tuple[Model, Model]:
     for key, (head, tail) in enumerate(moving, len(pairs)):
         coefficients[head][tail] += prime * step[key]
     start = Model(structure, prime**2, model.coefficients, model.errors, model.draws)
-    moved = Model(structure, prime**2, coefficients, errors, model.draws)
-    _require_same_covariances(start, moved)
-    return start, moved
+    return start, Model(structure, prime**2, coefficients, errors, model.draws)
 
 
 @lru_cache(maxsize=16)

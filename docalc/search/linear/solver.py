@@ -10,7 +10,7 @@ from docalc.kernel.bits import members
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import Edge, MixedGraph
 from docalc.kernel.linear import ELIMINATION
-from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, directions, moves, second_model, tangent
+from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, directions, moves, second_model, stepped
 from docalc.kernel.linear_model import MOST_COVARIATES, Model
 from docalc.kernel.terms import Coefficient, Expr, Slope
 from docalc.search.linear.elimination import BUDGET, Elimination
@@ -37,7 +37,7 @@ class Solver(Knowledge):
 
     @cached_property
     def _tangent(self) -> tuple[Model, Model]:
-        return tangent(self.model, self._edges)
+        return stepped(self.model, self._edges)
 
     def is_free(self, expr: Expr) -> bool:
         """Whether a continuum of values fits the observed covariances."""
@@ -49,6 +49,7 @@ class Solver(Knowledge):
 
     def continuum(self, query: Expr) -> Continuum | None:
         """The certificate, with few edges if it can, for a query that is free."""
+        self.model.value(query, True)  # which rejects a probability before the costly step
         if not self.is_free(query):
             return None
         pairs, edges, rows = directions(self.model, self._edges)
@@ -65,7 +66,7 @@ class Solver(Knowledge):
         near = [each for each in groups if any(above.issuperset(edge) for edge in each)]
         near.sort(key=lambda each: (own.isdisjoint(each), len(each), sorted(each)))
         return Continuum(
-            next((each for each in near[:_GROUPS] if moves(query, tangent(self.model, each))), self.moving)
+            next((each for each in near[:_GROUPS] if moves(query, stepped(self.model, each))), self.moving)
         )
 
     def knows(self, slope: Slope) -> bool:
