@@ -52,6 +52,7 @@ def _python_files() -> dict[str, bytes]:
     return {
         "docalc.zip": _archive(own),
         "libraries.zip": _archive({name: path for each in _LIBRARIES for name, path in _package(each).items()}),
+        "sitecustomize.txt": own["docalc/web/sitecustomize.py"].read_bytes(),  # some hosts serve no .py
         "LICENSES.txt": "\n\n".join(map(_licence, ("docalc", *_LIBRARIES))).encode(),
     }
 

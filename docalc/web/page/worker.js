@@ -13,10 +13,14 @@ async function download(name) {
 /** @returns {Promise<(request: string | null) => string>} */
 async function start() {
   const indexURL = new URL(settings.runtime ?? "", location.href).href;
+  const customising = download("sitecustomize.txt");
+  /** @type {(FS: any, paths: {sitePackages: string}) => Promise<void>} */
+  const fsInit = async (FS, { sitePackages }) => FS.writeFile(`${sitePackages}/sitecustomize.py`, await customising);
   const [pyodide, own, libraries] = await Promise.all([
-    import(`${indexURL}pyodide.mjs`).then((module) => module.loadPyodide({ indexURL })),
+    import(`${indexURL}pyodide.mjs`).then((module) => module.loadPyodide({ indexURL, fsInit })),
     download("docalc.zip"),
     download("libraries.zip"),
+    customising,
   ]);
   pyodide.unpackArchive(own, "zip", { extractDir: "/python" });
   pyodide.FS.writeFile("/python/libraries.zip", libraries);
