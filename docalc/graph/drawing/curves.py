@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise, repeat
 from typing import NamedTuple
 
 from docalc.graph.drawing.geometry import Box, Grid
@@ -23,6 +23,14 @@ class Cubic(NamedTuple):
     def at(self, t: float) -> complex:
         s = 1 - t
         return s * s * (s * self.start + 3 * t * self.first) + t * t * (3 * s * self.second + t * self.end)
+
+    def points(self, count: int) -> Iterator[complex]:
+        """So many points from the start on, at even steps of t. Each takes three additions, by forward differences."""
+        start, first, second, end = self
+        a, b = (end - start + 3 * (first - second)) / count**3, 3 * (start - 2 * first + second) / count**2
+        step, change = a + b + 3 * (first - start) / count, 6 * a + 2 * b
+        steps = accumulate(accumulate(repeat(6 * a), initial=change), initial=step)
+        return islice(accumulate(steps, initial=start), count)
 
     def after(self, t: float) -> "Cubic":
         """The part from t on, by de Casteljau's construction."""
@@ -53,7 +61,7 @@ class Router:
     def __init__(self, boxes: Mapping[str, Box], lanes: Lanes) -> None:
         self._boxes = boxes
         self._lanes = lanes
-        self._grid = Grid(boxes.values())
+        self._grid = Grid(boxes.values(), 16, _CLEARANCE)
         self._middle = sum([box.centre for box in boxes.values()]) / (len(boxes) or 1)
         self._taken: dict[frozenset[str], list[complex]] = {}
         self._samples = 0
@@ -115,10 +123,9 @@ class Router:
         for piece in curve:
             samples = int(sum([abs(b - a) for a, b in pairwise(piece)]) / 9) + 1
             self._samples += samples
-            for sample in range(samples):
-                point = piece.at(sample / samples)
-                for box in self._grid.near(point):
-                    if (distance := box.distance(point)) < _CLEARANCE and box not in ends:
+            for point, boxes in self._grid.near(piece.points(samples)):
+                for box in boxes:
+                    if box not in ends and (distance := box.distance(point)) < _CLEARANCE:
                         overlap += (_CLEARANCE - distance) ** 2
                 if overlap >= enough:
                     return overlap

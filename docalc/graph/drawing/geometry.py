@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import NamedTuple
-
-_CELL = 160  # the side of a square of the grid
 
 
 class Box(NamedTuple):
@@ -31,24 +30,40 @@ class Box(NamedTuple):
 
 
 class Grid:
-    """Boxes by where they lie, so that a question about one place looks at few of them."""
+    """Boxes by where they lie, so that a question about one place looks at few of them.
 
-    def __init__(self, boxes: Iterable[Box] = ()) -> None:
-        self._cells: defaultdict[tuple[int, int], list[Box]] = defaultdict(list)
+    Each square of this `side` lists the boxes that come within the `margin` of it.
+    """
+
+    def __init__(self, boxes: Iterable[Box] = (), side: float = 160, margin: float = 20) -> None:
+        self._side, self._margin = side, margin
+        self._cells: defaultdict[tuple[float, float], list[Box]] = defaultdict(list)
         self.count = 0
         for box in boxes:
             self.add(box)
 
     def add(self, box: Box) -> None:
         self.count += 1
-        for cell in _cells(box):
+        for cell in self._covered(box):
             self._cells[cell].append(box)
 
-    def near(self, point: complex) -> list[Box]:
-        return self._cells.get((int(point.real // _CELL), int(point.imag // _CELL)), [])
+    def near(self, points: Iterable[complex]) -> Iterator[tuple[complex, list[Box]]]:
+        """The points that may be within the margin of some boxes, each with those."""
+        boxes_in, side = self._cells.get, self._side
+        return ((point, boxes) for point in points if (boxes := boxes_in((point.real // side, point.imag // side))))
 
     def has_room(self, box: Box, margin: float) -> bool:
-        return not any(box.overlaps(other, margin) for cell in _cells(box) for other in self._cells.get(cell, ()))
+        return not any(
+            box.overlaps(other, margin) for cell in self._covered(box) for other in self._cells.get(cell, ())
+        )
+
+    def _covered(self, box: Box) -> Iterator[tuple[int, int]]:
+        low, _, _, high = box.corners(self._margin)
+        xs, ys = (
+            range(int(a // self._side), int(b // self._side) + 1)
+            for a, b in [(low.real, high.real), (low.imag, high.imag)]
+        )
+        return product(xs, ys)
 
 
 def bounds(points: Iterable[complex]) -> tuple[complex, complex]:
@@ -56,10 +71,3 @@ def bounds(points: Iterable[complex]) -> tuple[complex, complex]:
     listed = list(points) or [0j]
     xs, ys = [point.real for point in listed], [point.imag for point in listed]
     return complex(min(xs), min(ys)), complex(max(xs), max(ys))
-
-
-def _cells(box: Box) -> Iterator[tuple[int, int]]:
-    low, _, _, high = box.corners(20)
-    for x in range(int(low.real // _CELL), int(high.real // _CELL) + 1):
-        for y in range(int(low.imag // _CELL), int(high.imag // _CELL) + 1):
-            yield x, y

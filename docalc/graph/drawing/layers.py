@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 Pair = tuple[int, int]
+Pulls = tuple[list[tuple[int, float]], float]  # a node's neighbours with their weights, and the sum of those
 
 _MOST_LANES = 20_000  # past this many, the longest edges get no lane of their own
 _MOST_VISITS = 150_000  # the visits to nodes that the ordering may spend
@@ -62,7 +63,9 @@ class Layers:
             for layer in reversed(layers) if sweep % 2 else layers:
                 if sweep % 4 > 1:
                     layer.reverse()  # so that ties fall the other way
-                layer.sort(key=lambda node: fmean([place[other] for other in sides[node] or [node]]))
+                layer.sort(
+                    key=lambda node: sum(map(place.__getitem__, sides[node] or [node])) / (len(sides[node]) or 1)
+                )
                 place.update(zip(layer, range(len(layer)), strict=True))
             if (crossings := self._crossings(layers, place)) < fewest:
                 best, fewest = [*map(list, layers)], crossings
@@ -82,11 +85,13 @@ class Layers:
         """Each node's and lane's place, for nodes of these sizes along the edges and across them."""
         room = [across + gap for _, across in sizes] + [gap * 0.6] * (len(self.rank) - self._count)
         across = [0.0] * len(self.rank)
+        to_the_axis: list[Pulls] = [([], 1)] * len(room)
         for layer in self.layers:
-            _spread(layer, [(0, 1)] * len(layer), room, across)
+            _spread(layer, to_the_axis, room, across)
+        pulls = [*map(self._pulls, range(len(room)))]
         for sweep in range(min(24, 2 + _MOST_VISITS // (len(room) * 4 + 1))):
             for layer in reversed(self.layers) if sweep % 2 else self.layers:
-                _spread(layer, [self._target(node, across) for node in layer], room, across)
+                _spread(layer, pulls, room, across)
         if across[self._count :] and fmean(across[self._count :]) > fmean(across[: self._count]):
             across = [-offset for offset in across]  # long edges arch over the nodes, as in a textbook
         bands, reached = [], 0.0
@@ -98,14 +103,11 @@ class Layers:
             reached += depth + max(step, min(slant / 3, 2.5 * step))
         return [Spot(bands[rank][0], offset, bands[rank][1]) for rank, offset in zip(self.rank, across, strict=True)]
 
-    def _target(self, node: int, across: list[float]) -> tuple[float, float]:
-        """The weighted mean of the neighbours' places, and its weight. Short edges matter most."""
-        pulls = [
-            (across[other], 1.0 if max(node, other) < self._count else 0.002)
-            for other in self._above[node] + self._below[node]
-        ]
-        weight = sum([pull for _, pull in pulls])
-        return (sum([at * pull for at, pull in pulls]) / weight, weight) if pulls else (across[node], 0.01)
+    def _pulls(self, node: int) -> Pulls:
+        """Short edges matter most. A node without an edge stays where it is."""
+        others = self._above[node] + self._below[node]
+        pulls = [(other, 1.0 if max(node, other) < self._count else 0.002) for other in others] or [(node, 0.01)]
+        return pulls, sum([pull for _, pull in pulls])
 
 
 def _ranks(count: int, directed: Sequence[Pair], other: Sequence[Pair]) -> list[int]:
@@ -128,18 +130,28 @@ def _ranks(count: int, directed: Sequence[Pair], other: Sequence[Pair]) -> list[
     return rank
 
 
-def _spread(layer: list[int], targets: list[tuple[float, float]], room: list[float], across: list[float]) -> None:
-    """Put the nodes as near to their targets as their order and room allow, by pooling adjacent violators."""
-    offsets, reached = [], 0.0
+def _spread(layer: list[int], pulls: list[Pulls], room: list[float], across: list[float]) -> None:
+    """Put each node as near to the weighted mean of its neighbours as order and room allow.
+
+    The method is that of pooling adjacent violators.
+    """
+    reached = 0.0
     blocks: list[tuple[float, float, int]] = []
-    for node, (target, weight) in zip(layer, targets, strict=True):
-        offsets.append(reached + room[node] / 2)
+    for node in layer:
+        neighbours, weight = pulls[node]
+        total = 0.0
+        for other, pull in neighbours:
+            total += across[other] * pull
+        across[node] = reached + room[node] / 2  # the start of its block is added below
         reached += room[node]
-        start, size = target - offsets[-1], 1
+        start, size = total / weight - across[node], 1
         while blocks and blocks[-1][0] >= start:
             earlier, pull, members = blocks.pop()
             start, weight, size = (start * weight + earlier * pull) / (weight + pull), weight + pull, size + members
         blocks.append((start, weight, size))
-    starts = [start for start, _, size in blocks for _ in range(size)]
-    for node, start, offset in zip(layer, starts, offsets, strict=True):
-        across[node] = start + offset
+    size = 0
+    for node in reversed(layer):
+        if not size:
+            start, _, size = blocks.pop()
+        across[node] += start
+        size -= 1
