@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from families import front_doors, napkins, sparse, treatments_in_turn
 from hosting import hosted, running
 
-EDITS = 7
+EDITS = 5
 EFFECT = "P(Y | do(X))"
 # From the key press until the browser has painted the new answer. The drawing comes before it.
 TIMED_EDIT = """async ({ text, edge }) => {
@@ -64,20 +64,22 @@ def problems():
 
 
 def settle(page):
-    page.wait_for_selector("#answer:not(.stale) #status[data-status]", timeout=0)
+    page.wait_for_selector("#answer:not(.stale) #status:not(:empty)", timeout=0)
     page.wait_for_selector("#working", state="hidden", timeout=0)
     page.wait_for_timeout(100)
 
 
 def edit_time(page, graph, query, typed):
-    """Each edit takes away one more arrow, so no answer can come from a cache."""
-    page.evaluate("(fields) => { location.hash = fields }", urlencode({"graph": f"{graph}\n", "query": query}))
+    """The edit takes an arrow away and leaves the whole problem. A new name each time keeps the caches out of it."""
     times = []
-    for edge in random.Random(typed).sample(graph.directed, EDITS):
-        page.wait_for_timeout(50)
+    for number in range(EDITS):
+        edge = f"{'UT'[typed]}{number}", "Y"
+        before = str(graph.replace(directed=[*graph.directed, edge]))
+        page.evaluate("(fields) => { location.hash = fields }", urlencode({"graph": before, "query": query}))
+        page.wait_for_selector(f"#overlay [aria-label={edge[0]}]", state="attached", timeout=0)
         settle(page)
-        graph = graph.replace(directed=[other for other in graph.directed if other != edge])
-        times.append(page.evaluate(TIMED_EDIT, {"text": str(graph)} if typed else {"edge": " -> ".join(edge)}))
+        after = {"text": str(graph.replace(nodes=[*graph.nodes, edge[0]]))} if typed else {"edge": " -> ".join(edge)}
+        times.append(page.evaluate(TIMED_EDIT, after))
     return statistics.median(times)
 
 
@@ -107,7 +109,9 @@ def main(runtime):
                     page.wait_for_timeout(5000)  # the spare worker starts
                     for label, problem in problems().items():
                         rows[label] += [edit_time(page, *problem, typed) for typed in (False, True)]
-    print("\n| Graph | `docalc web`, drawn | `docalc web`, typed | Static, drawn | Static, typed |\n|---|---|---|---|---|")
+    print(
+        "\n| Graph | `docalc web`, drawn | `docalc web`, typed | Static, drawn | Static, typed |\n|---|---|---|---|---|"
+    )
     for label, times in rows.items():
         print(f"| {label} | {' | '.join(map(duration, times))} |")
     worst = [*zip(*(times for label, times in rows.items() if "300" not in label), strict=True)]

@@ -1,12 +1,16 @@
 """The workbench at an address of this computer, in each way that it runs."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 
 class _FileHost(SimpleHTTPRequestHandler):
+    def handle(self):
+        with suppress(ConnectionError):  # a page may close during a download
+            super().handle()
+
     def do_GET(self):
         if self.path != "/favicon.ico":
             return super().do_GET()

@@ -47,7 +47,8 @@ def _estimate(request: Request, uploads: Sequence[Path]) -> Reply:
     if len(paths) != (wanted := len(keywords.get("sources", [None]))):
         raise DocalcError(f"Give {counted(wanted, 'file')}: one for each source in its order, or one with no sources.")
     try:
-        found = dc.estimate(query_of(request), graph, *_data([*paths], options), **keywords, **_keywords(options))
+        data, weights = _data([*paths], options)
+        found = dc.estimate(query_of(request), graph, data, weights, **keywords, **_keywords(options))
         markup = document_html(found.page(), graph)
     except DocalcError as error:
         raise DocalcError(_renamed(str(error), paths)) from None
