@@ -86,7 +86,8 @@ def _fitting_unit(graph: Graph) -> complex:
     fitted, _ = place(graph, shapes, _ROOM)
     low, high = bounds(fitted[name].centre for name in given)
     x, y = (span.real and (high - low).real / span.real), (span.imag and (high - low).imag / span.imag)
-    return complex(x or y, y or x) or _UNIT
+    x, y = x or y, y or x
+    return complex(x, y) if 1e-9 < min(x, y) <= max(x, y) < 1e9 else _UNIT
 
 
 def _marked(drawing: Drawing, own: Graph, marks: Request) -> str:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import chain, count
 from typing import Any
 
+from docalc import limits
 from docalc.errors import DocalcError, match_name
 from docalc.expression import resolve
 from docalc.graph.contexts import surviving
@@ -16,7 +17,7 @@ from docalc.search.assumptions import read_assumptions, stated
 from docalc.syntax.expressions import respelled
 from docalc.syntax.printer import printed
 from docalc.web import fields
-from docalc.web.canvas import draw, laid_out, unit_of
+from docalc.web.canvas import MOST_NODES, draw, laid_out, unit_of
 from docalc.web.fields import Fields, Reply, Request, list_of, number_of, text_of
 from docalc.web.hand import moves_of, moves_text
 from docalc.web.rewriting import rewritten
@@ -159,6 +160,11 @@ def _connect(graph: Graph, asked: Request, _unit: complex) -> Graph:
     return _changed(graph, **{ALL_EDGES[edge]: [*getattr(graph, ALL_EDGES[edge]), (one, other)]})
 
 
+def _unroll(graph: Graph, asked: Request, _unit: complex) -> Graph:
+    limits.require(times := int(number_of(asked, "times")), MOST_NODES, "times to draw")
+    return graph.unroll(times)
+
+
 _EDITS: dict[str, Callable[[Graph, Request, complex], Graph]] = {
     "add": _add,
     "move": _move,
@@ -167,7 +173,7 @@ _EDITS: dict[str, Callable[[Graph, Request, complex], Graph]] = {
     "connect": _connect,
     "delete": _delete,
     "tidy": lambda graph, _asked, _unit: _changed(graph, positions={}),
-    "unroll": lambda graph, asked, _unit: graph.unroll(int(number_of(asked, "times"))),
+    "unroll": _unroll,
 }
 
 

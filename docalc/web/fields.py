@@ -86,7 +86,7 @@ def _span(error: BaseException | None, text: str) -> tuple[int, int] | None:
     if not at and excerpt != text:
         return found.span()
     start = found.start() + at
-    word = re.match(r"[\w.]+|\S|", text[start:])
+    word = re.match(r"[\w.]+|[-<>@]+|\S|", text[start:])
     assert word
     return start, start + word.end()
 
