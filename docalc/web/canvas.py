@@ -57,20 +57,19 @@ def unit_of(request: Request) -> complex:
 
 
 def laid_out(graph: Graph, unit: complex) -> tuple[Drawing, complex]:
-    # Equal graphs may differ in their positions.
-    return _laid_out(graph, tuple(graph.positions.items()), unit)
-
-
-@lru_cache(4)  # pointing at a step draws the same layout again
-def _laid_out(graph: Graph, _positions: object, unit: complex) -> tuple[Drawing, complex]:
     with reading("graph"):
         limits.require(len(graph.nodes), MOST_NODES, "nodes to draw", "The text can still be edited and asked about.")
-        if graph.lagged:
-            graph = graph.replace(lagged=(), absent={})
+        graph = graph.replace(lagged=(), absent={}) if graph.lagged else graph
         unit = unit or _fitting_unit(graph)
         if any(abs(x * unit.real) + abs(y * unit.imag) > 1e8 for x, y in graph.positions.values()):
             raise DocalcError("A position is too far from the origin to be drawn. Move the graph nearer to 0,0.")
-        return Drawing(graph, _ROOM, unit), unit
+        return _drawing(graph, tuple(graph.positions.items()), unit), unit
+
+
+@lru_cache(4)  # pointing at a step draws the same layout again
+def _drawing(graph: Graph, _positions: object, unit: complex) -> Drawing:
+    """The positions are in the cache's key, since equal graphs may differ in them."""
+    return Drawing(graph, _ROOM, unit)
 
 
 def _fitting_unit(graph: Graph) -> complex:

@@ -124,9 +124,15 @@ def hand(request: Request) -> Reply:
         "stopped": replay.stopped,
         "back": moves_text([*map(as_request, made if replay.stopped else made[:-1])]),
         "term": position,
-        "rules": [{"name": rule, "effect": EFFECTS[rule], "fits": fits[rule]} for rule in rules],
+        "rules": [_offer(rule, fits[rule], own) for rule in rules],
         "variables": names,
     }
+
+
+def _offer(rule: str, fits: list[str], own: set[str]) -> Reply:
+    """The variables that fit the rule. If just one is in the term, or just one fits, it is picked to begin with."""
+    likely = [name for name in fits if name in own] or fits
+    return {"name": rule, "effect": EFFECTS[rule], "fits": fits, "likely": likely if len(likely) == 1 else []}
 
 
 def move(request: Request) -> Reply:

@@ -5,7 +5,7 @@ import { all, around, byId, control, refill, toggle } from "./dom.js";
 import { content, illustrate, inquire, panels } from "./panels.js";
 import { change, state } from "./state.js";
 
-/** @typedef {{name: string, effect: string, fits: string[]}} Rule */
+/** @typedef {{name: string, effect: string, fits: string[], likely: string[]}} Rule */
 
 /** @type {{term: number, rules: Rule[], variables: string[], back: string}} */
 let offered = { term: 0, rules: [], variables: [], back: "" };
@@ -45,9 +45,8 @@ async function fill(term) {
 async function pick(next) {
   picked = next;
   const rule = offered.rules.find(({ name }) => name === picked.rule);
-  const rules = offered.rules.map(({ name, fits }) => {
-    const variables = fits.length === 1 ? fits : [];
-    const button = toggle(capitalised(name), name === picked.rule, () => pick({ rule: name, variables }));
+  const rules = offered.rules.map(({ name, fits, likely }) => {
+    const button = toggle(capitalised(name), name === picked.rule, () => pick({ rule: name, variables: likely }));
     button.classList.toggle("unfit", !fits.length && name !== "algebra");
     return button;
   });
