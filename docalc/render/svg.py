@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import pairwise
 
-from docalc.graph.drawing.svg import Drawing, invisible_edges
+from docalc.graph.drawing.svg import Drawing, Link, invisible_edges
 from docalc.graph.graph import GraphLike, Names, as_graph
 from docalc.graph.paths import Path
 
@@ -30,17 +30,17 @@ def graph_svg(
     >>> graph_svg("Z -> X -> Y", over="X").count("dc-cut")
     1
     """
-    stressed = [
-        (b, "->", a) if edge == "<-" else (a, edge, b)
-        for path in paths
-        for edge, (a, b) in zip(path.edges, pairwise(path.nodes), strict=True)
-    ]
     drawing = Drawing(as_graph(graph, cyclic=True, ancestral=True))
     return drawing.svg(
         over=over,
         under=under,
         given=given,
         highlight=highlight,
-        stressed=stressed,
+        stressed=[link for path in paths for link in path_links(path)],
         invisible=invisible_edges(drawing.graph),
     )
+
+
+def path_links(path: Path) -> list[Link]:
+    hops = zip(path.edges, pairwise(path.nodes), strict=True)
+    return [(b, "->", a) if edge == "<-" else (a, edge, b) for edge, (a, b) in hops]

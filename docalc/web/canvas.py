@@ -7,8 +7,8 @@ from itertools import combinations, pairwise
 from docalc import limits
 from docalc.errors import DocalcError
 from docalc.graph.description import ALL_EDGES, CIRCLES, EDGES, MARKS
-from docalc.graph.drawing.curves import Curve
-from docalc.graph.drawing.geometry import bounds
+from docalc.graph.drawing.curves import Curve, backwards, leaving
+from docalc.graph.drawing.geometry import Box, bounds
 from docalc.graph.drawing.layout import adjacency, place
 from docalc.graph.drawing.svg import Drawing, invisible_edges, shape_of
 from docalc.graph.graph import Graph
@@ -38,7 +38,10 @@ def draw(request: Request) -> Reply:
         "bounds": [drawing.origin.real, drawing.origin.imag, drawing.size.real, drawing.size.imag],
         "unit": {"x": unit.real, "y": unit.imag},
         "nodes": nodes,
-        "edges": [{"link": link, "path": _path(curve)} for link, curve in drawing.curves.items()],
+        "edges": [
+            {"link": link, "path": _path(curve, drawing.boxes[link[0]], drawing.boxes[link[2]])}
+            for link, curve in drawing.curves.items()
+        ],
         "kinds": [*EDGES, *CIRCLES] if graph.kind == "pag" else [*EDGES],
         "lagged": [*map(str, graph.lagged)],
         "effect": marked_effect(graph),
@@ -109,7 +112,9 @@ def _marked(drawing: Drawing, own: Graph, marks: Request) -> str:
     )
 
 
-def _path(curve: Curve) -> str:
+def _path(curve: Curve, *ends: Box) -> str:
+    for box in ends:
+        curve = backwards(leaving(curve, box, 6))
     points = [curve[0].start, *(point for piece in curve for point in piece[1:])]
     start, *rest = (f"{point.real:.0f} {point.imag:.0f}" for point in points)
     return f"M{start}C{' '.join(rest)}"

@@ -138,11 +138,13 @@ def keywords_of(request: Request) -> dict[str, Any]:
 
 def problem_of(request: Request) -> Problem[Graph]:
     graph, query = graph_of(request), query_of(request)
+    if graph.lagged:
+        raise FieldError("An edge reaches into another time. Unroll the graph, and ask about its copies.", "graph")
     try:
         return read_problem(query, graph, **keywords_of(request))
     except DocalcError:
         _blame(request, graph, query)
-        with reading("graph" if graph.cycle or graph.lagged or graph.kind != "dag" else "query"):
+        with reading("graph" if graph.cycle or graph.kind != "dag" else "query"):
             raise
 
 
@@ -155,7 +157,7 @@ def _blame(request: Request, graph: Graph, query: str) -> None:
             read_sources(graph, [line], None)
     with reading("missing"):
         read_sources(graph, None, indicators_of(request))
-    for start, line in entries(request, "assume").items() if graph.kind == "dag" and not graph.lagged else ():
+    for start, line in entries(request, "assume").items() if graph.kind == "dag" else ():
         with reading("assume", line, start):
             read_assumptions(line, graph, asked=[asked])
 

@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from html import escape
-from itertools import pairwise
 from typing import Any
 
 from docalc.graph.graph import Graph
@@ -12,6 +11,7 @@ from docalc.kernel.contexts import InContext
 from docalc.kernel.hedge import Hedge
 from docalc.kernel.proof import Separation
 from docalc.render.html_printer import HtmlPrinter
+from docalc.render.svg import path_links
 
 # The nodes "one", "other", "given", "over" and "under"; the edges "stressed" and "absent"; a "caption" in HTML;
 # perhaps the text of a "diagram" to draw in place of the graph; and "with_own" to keep marks such as exposure.
@@ -24,8 +24,7 @@ def separation_marks(separation: Separation, path: Path | None = None) -> Marks:
     marks["absent"] = [*separation.absent] if isinstance(separation, InContext) else []
     marks["caption"] = HtmlPrinter().separation(separation)
     if path:
-        hops = zip(path.edges, pairwise(path.nodes), strict=True)
-        marks["stressed"] = [(b, "->", a) if edge == "<-" else (a, edge, b) for edge, (a, b) in hops]
+        marks["stressed"] = path_links(path)
         marks["caption"] += " fails: the orange path is open."
     return marks
 

@@ -1,25 +1,27 @@
-"""Adjustment sets, front-door sets, instruments and implied independences, each with its marks for the drawing."""
+"""Adjustment sets, front-door sets, instruments, open paths and implied independences, with their marks."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from docalc.criteria.adjustment import Effect, adjustment_sets
+from docalc.criteria.adjustment import Effect, adjustment_sets, check_adjustment
 from docalc.criteria.best_adjustment import optimal_adjustment_set
 from docalc.criteria.front_door import front_door_sets
 from docalc.criteria.independences import implied_independences
 from docalc.criteria.instruments import instruments
+from docalc.criteria.paths import open_paths
 from docalc.errors import DocalcError
 from docalc.expression import resolve
 from docalc.graph.graph import Graph
 from docalc.render.html_printer import HtmlPrinter, sentence_html
+from docalc.render.svg import path_links
 from docalc.search.assumptions import LINEAR
 from docalc.web.fields import Reply, Request, entries, graph_of, query_of, reading
 from docalc.web.marks import Marks, attribute
 
 MOST_LISTED = 50
 
-Entry = tuple[str, Marks] | str  # an item in HTML with its marks, or a sentence in place of the list
+Entry = tuple[str, Marks] | str  # an item in HTML with its marks, or a sentence below the list
 
 
 def toolbox(request: Request) -> Reply:
@@ -36,6 +38,7 @@ def toolbox(request: Request) -> Reply:
             _section("Minimal adjustment sets", _adjustment(graph, x, y)),
             _section("Front-door sets", _front_doors(graph, x, y)),
             _section("Instruments", _instruments(graph, x, y)),
+            _section("Open paths", _paths(graph, x, y)),
         ]
     return {"html": "\n".join([*parts, _section("Implied independences", _independences(graph, linear))])}
 
@@ -79,11 +82,14 @@ def _adjustment(graph: Graph, x: list[str], y: list[str]) -> Iterator[Entry]:
     if not (effect := Effect(graph, x, y)).adjustable:
         yield f"None, since {effect.obstacle()}."
         return
+    if graph.adjusted:
+        verdict = "is valid" if check_adjustment(graph, x, y) else "is not enough"
+        yield f"The set that is marked adjusted {verdict}."
     ends = {"one": x, "other": y}
     for found in adjustment_sets(graph, x, y):
         yield f"{{{_names(found)}}}" if found else "No adjustment is needed", ends | {"given": [*found]}
     with suppress(DocalcError):  # it is not defined for every kind of graph
-        if (best := optimal_adjustment_set(graph, x, y)) and best.covariates:
+        if (best := optimal_adjustment_set(graph, x, y)) and best.covariates and best.guaranteed:
             yield f"most precise: {{{_names(best.covariates)}}}", ends | {"given": [*best.covariates]}
 
 
@@ -95,6 +101,12 @@ def _front_doors(graph: Graph, x: list[str], y: list[str]) -> Iterator[Entry]:
 def _instruments(graph: Graph, x: list[str], y: list[str]) -> Iterator[Entry]:
     for variable, given in instruments(graph, x, y):
         yield _names([variable]) + _given(given), {"one": [variable], "other": y, "given": [*given]}
+
+
+def _paths(graph: Graph, x: list[str], y: list[str]) -> Iterator[Entry]:
+    for path in open_paths(graph, x, y):
+        kind = "causal" if set(path.edges) == {"->"} else "<b>biasing</b>"
+        yield f"{sentence_html(str(path))} ({kind})", {"stressed": path_links(path), "with_own": True}
 
 
 def _independences(graph: Graph, assume: list[str]) -> Iterator[Entry]:

@@ -78,7 +78,7 @@ export function adopt(next, text, steady) {
   showStale(undefined);
   byId("empty").hidden = next.nodes.length > 0;
   byId("lags").hidden = !next.lagged.length;
-  byId("lagged").textContent = `Not drawn until it is unrolled: ${next.lagged.join("; ")}`;
+  byId("lagged").textContent = `Not drawn: ${next.lagged.join("; ")}. Times:`;
   control("query").placeholder = next.effect || "P(Y | do(X))";
   paint(next.svg);
   if (mustFit || (!steady && moved) || (wasInView && !isInView())) fit();
@@ -169,12 +169,21 @@ function zoom(factor) {
   look({ scale: Math.min(4, Math.max(0.05, view.scale * factor)) });
 }
 
-new ResizeObserver(fit).observe(canvas);
+// A message under the text takes some height, and must not undo the user's zoom.
+let fittedWidth = 0;
+new ResizeObserver(() => {
+  if (canvas.clientWidth === fittedWidth) look({});
+  else fit();
+  fittedWidth = canvas.clientWidth;
+}).observe(canvas);
 byId("fit").addEventListener("click", fit);
 byId("zoom-in").addEventListener("click", () => zoom(1.25));
 byId("zoom-out").addEventListener("click", () => zoom(0.8));
 canvas.addEventListener("wheel", (event) => {
-  if (!event.ctrlKey) return; // a pinch on a touchpad comes with ctrlKey too
+  // Where the page scrolls, the wheel is for that. A pinch on a touchpad comes with ctrlKey.
+  if (!event.ctrlKey && document.documentElement.scrollHeight > innerHeight) return;
   event.preventDefault();
-  zoom(0.99 ** Math.max(-20, Math.min(20, event.deltaY)));
+  const before = pointOf(event);
+  zoom(0.993 ** Math.max(-20, Math.min(20, event.deltaY)));
+  look({ x: view.x + before.x - pointOf(event).x, y: view.y + before.y - pointOf(event).y });
 });

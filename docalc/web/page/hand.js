@@ -36,7 +36,7 @@ async function fill(term) {
   if (hadFocus) all("#terms [aria-pressed=true]")[0]?.focus();
   pick({ rule: "", variables: [] });
   rest(reply.stopped?.marks ?? null);
-  if (state.moves !== shownMoves) byId("hand-tools").scrollIntoView({ block: "nearest" });
+  if (state.moves !== shownMoves) byId(reply.done ? "done" : "picker").scrollIntoView({ block: "nearest" });
   shownMoves = state.moves;
   return true;
 }
@@ -67,7 +67,7 @@ async function pick(next) {
   control("apply").disabled = !isComplete;
   // The line is shown before it is judged: whether the graph allows it is for the user to work out.
   const reply = isComplete && (await attempt());
-  if (reply && next === picked) byId("preview").innerHTML = reply.line ? `It would give &nbsp;${reply.line}` : "";
+  if (reply && next === picked) byId("preview").innerHTML = reply.line ?? "";
 }
 
 /** @param {string} text */
@@ -95,18 +95,22 @@ byId("apply").addEventListener("click", async () => {
     byId("picker").focus({ preventScroll: true });
     change({ moves: reply.moves });
   } else if (reply?.refusal) {
-    byId("preview").innerHTML = `It would give &nbsp;${reply.line}`;
+    byId("preview").innerHTML = reply.line;
     byId("refusal").innerHTML = reply.refusal.html;
     illustrate(byId("refusal"), reply.refusal.marks && (await rest(reply.refusal.marks)));
-    byId("hand-tools").scrollIntoView({ block: "nearest" });
+    byId("refusal").scrollIntoView({ block: "nearest" });
   }
 });
 byId("hint").addEventListener("click", async () => {
   const reply = await inquire({ action: "hint" });
-  if (reply?.error) byId("refusal").textContent = reply.error.message;
+  if (reply?.error) {
+    byId("refusal").textContent = reply.error.message;
+    byId("refusal").scrollIntoView({ block: "nearest" });
+  }
   if (!(reply?.move && (await fill(reply.move.term)))) return;
   pick({ rule: reply.move.rule, variables: reply.move.variables });
-  byId("apply").focus();
+  byId("apply").focus({ preventScroll: true });
+  byId("picker").scrollIntoView({ block: "nearest" });
 });
 byId("back").addEventListener("click", () => change({ moves: offered.back }));
 byId("restart").addEventListener("click", () => change({ moves: "" }));
