@@ -38,9 +38,10 @@ def toolbox(request: Request) -> Reply:
             _section("Minimal adjustment sets", _adjustment(graph, x, y)),
             _section("Front-door sets", _front_doors(graph, x, y)),
             _section("Instruments", _instruments(graph, x, y)),
-            _section("Open paths", _paths(graph, x, y)),
         ]
-    return {"html": "\n".join([*parts, _section("Implied independences", _independences(graph, linear))])}
+    parts.append(_section("Implied independences", _independences(graph, linear)))
+    parts += [_section("Open paths", _paths(graph, x, y))] if x and y else []
+    return {"html": "\n".join(parts)}
 
 
 def _ends(request: Request, graph: Graph) -> tuple[list[str], list[str]]:
@@ -83,7 +84,7 @@ def _adjustment(graph: Graph, x: list[str], y: list[str]) -> Iterator[Entry]:
         yield f"None, since {effect.obstacle()}."
         return
     if graph.adjusted:
-        verdict = "is valid" if check_adjustment(graph, x, y) else "is not enough"
+        verdict = "is valid" if check_adjustment(graph, x, y) else "is not valid"
         yield f"The set that is marked adjusted {verdict}."
     ends = {"one": x, "other": y}
     for found in adjustment_sets(graph, x, y):
@@ -104,8 +105,9 @@ def _instruments(graph: Graph, x: list[str], y: list[str]) -> Iterator[Entry]:
 
 
 def _paths(graph: Graph, x: list[str], y: list[str]) -> Iterator[Entry]:
-    for path in open_paths(graph, x, y):
-        kind = "causal" if set(path.edges) == {"->"} else "<b>biasing</b>"
+    paths = [(set(path.edges) == {"->"}, path) for path in islice(open_paths(graph, x, y), 10 * MOST_LISTED)]
+    for is_causal, path in sorted(paths, key=lambda pair: (pair[0], len(pair[1].nodes))):
+        kind = "causal" if is_causal else "<b>biasing</b>"
         yield f"{sentence_html(str(path))} ({kind})", {"stressed": path_links(path), "with_own": True}
 
 

@@ -226,13 +226,13 @@ def test_each_change_that_the_advice_offers_gives_a_formula(fields, least):
 
 def test_the_toolbox_is_for_the_effect_in_the_query():
     html = ask("toolbox", graph="I -> X -> M -> Y; X <- Z -> Y; M [outcome]", query="E[Y | do(X)]")["html"]
-    adjustment, front_door, instruments, paths, independences = map(marks_in, html.split("<h3>")[1:])
+    adjustment, front_door, instruments, independences, paths = map(marks_in, html.split("<h3>")[1:])
     assert {tuple(each["given"]) for each in adjustment} == {("Z",)}
     assert [each["one"] for each in front_door + instruments] == [["M"], ["I"]]
     assert len(independences) == len([*dc.implied_independences("I -> X -> M -> Y; X <- Z -> Y")])
     assert sorted(len(each["stressed"]) for each in paths) == [2, 2] and html.count("<b>biasing</b>") == 1
     marked = "X [exposure]; Y [outcome]; X <- {Z W} -> Y; Z [adjusted]"
-    assert "is not enough" in ask("toolbox", graph=marked)["html"]
+    assert "is not valid" in ask("toolbox", graph=marked)["html"]
     assert "is valid" in ask("toolbox", graph=f"{marked}; W [adjusted]")["html"]
     assert "None, since" in ask("toolbox", graph="X -> Y; X <-> Y", query="P(Y | do(X))")["html"]
 

@@ -208,7 +208,7 @@ def test_a_reload_loses_nothing_and_names_stay_text(workbench):
     expect(page.locator("#result")).to_contain_text(name)
     assert [field.input_value() for field in page.locator("textarea").all()] == typed
     page.get_by_role("tab", name="Prove by hand").click()
-    expect(button(page, name)).to_be_visible()
+    expect(button(page.locator("#variables"), name)).to_be_visible()
     assert page.locator("img").count() == 0
 
 

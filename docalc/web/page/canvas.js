@@ -62,6 +62,7 @@ export async function draw() {
 /** @param {import("./requests.js").Fault | undefined} fault While the text has one, the last drawing stays. */
 function showStale(fault) {
   showFault("draw", fault);
+  if (fault) byId("caption").replaceChildren();
   byId("picture").classList.toggle("stale", Boolean(fault));
 }
 

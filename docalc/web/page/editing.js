@@ -56,7 +56,7 @@ export function variable(wanted) {
 }
 
 export function focusChosen() {
-  (all("[data-key]", overlay).find((each) => each.dataset.key === keyOf(chosen)) ?? overlay).focus({
+  (all("[tabindex]", overlay).find((each) => each.dataset.key === keyOf(chosen)) ?? overlay).focus({
     preventScroll: true,
   });
 }
@@ -76,7 +76,11 @@ function cover() {
   const edges = drawing.edges.map(({ link, path }) =>
     shape("path", { ...button, class: "edge", d: path, "aria-label": link.join(" "), "data-key": keyOf({ link }) }),
   );
-  overlay.replaceChildren(...edges, ...nodes);
+  // The pointer meets an edge below the nodes, and Tab comes to it after them.
+  const below = drawing.edges.map(({ link, path }) =>
+    shape("path", { class: "reach", d: path, "data-key": keyOf({ link }) }),
+  );
+  overlay.replaceChildren(...below, ...nodes, ...edges);
   choose(chosen);
   if (focused) focusChosen();
 }

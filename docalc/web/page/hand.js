@@ -23,6 +23,7 @@ async function fill(term) {
   const hadFocus = byId("terms").contains(document.activeElement);
   byId("picker").hidden = byId("apply").hidden = byId("hint").hidden = !reply.line || reply.done;
   byId("hand-tools").hidden = !reply.line;
+  byId("graph-alone").hidden = !(state.sources + state.missing + state.assume).trim();
   byId("done").hidden = !reply.done;
   byId("lines").innerHTML = reply.line
     ? reply.html || `<p>Rewrite the query, one rule at a time, until no do() is left.</p>`
