@@ -63,7 +63,7 @@ _NODES: "WeakValueDictionary[Any, Node]" = WeakValueDictionary()
 
 
 def node(operation: str, args: Sequence[Node] = (), value: Value = None, site: int = 0) -> Node:
-    key = operation, type(value), value, site, *map(id, args)
+    key = operation, type(value), value, getattr(value, "error", 0), site, *map(id, args)
     return _NODES.get(key) or _NODES.setdefault(key, Node(operation, tuple(args), value, site))
 
 

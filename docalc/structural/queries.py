@@ -33,7 +33,6 @@ from docalc.kernel.worlds import subscripted
 from docalc.numeric.cells import Cell, cell_values
 from docalc.numeric.evaluate import axis_name
 from docalc.numeric.table import Table
-from docalc.structural import circuit
 from docalc.structural.circuit import Evidence, Node, constant, operate
 from docalc.structural.covariances import Moments
 from docalc.structural.exact import exact_means
@@ -157,11 +156,6 @@ class Query:
             cells = [*map(readable, cells)]
             return dict(zip(product(*states.values()), cells, strict=True)) if states else cells[0], None
         values, errors = np.array([*map(_estimate, cells)]).T.reshape(2, *map(len, states.values()))
-        for _, question in self._questions.values():
-            value, possible = self._values.get(question), {*circuit.states(question.outcome)} - {None}
-            if isinstance(value, np.ndarray) and len(possible) > 1 and not np.ptp(value) > 1e-12:
-                # A state that no draw had may still be as likely as one draw.
-                errors = np.maximum(errors, float(max(possible) - min(possible)) / self._effective[question.evidence])
         name = "P" if type(self._query) is Term else "value"
         value, error = (
             Table(states, x, y) if states else float(x) for x, y in ((values, name), (errors, "standard error"))

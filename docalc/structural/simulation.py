@@ -1,6 +1,6 @@
 """Answers and samples from random units, each weighted by how well it explains the evidence."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
 from itertools import count
 from operator import or_
@@ -13,9 +13,14 @@ from docalc import progress
 from docalc.errors import DocalcError
 from docalc.numeric.table import Array, require_cells
 from docalc.structural.abduction import Solution, in_turn
-from docalc.structural.circuit import TOTAL_ROUNDING, Evidence, Node, has_density, node, operate, parts, states, support
+from docalc.structural.circuit import Evidence, Node, has_density, operate, parts, states
 from docalc.structural.noise import NOISES
-from docalc.structural.values import COMPARISONS, ON_ARRAYS, needs_numbers, symbolic
+from docalc.structural.rare_branches import at_stake
+from docalc.structural.units import Units
+from docalc.structural.values import (
+    needs_numbers,
+    symbolic,
+)
 
 GROUPS = 50  # of draws, each of which the jackknife leaves out in turn
 _FEWEST_EFFECTIVE = 100
@@ -23,71 +28,6 @@ _FEWEST_IN_TAIL = 6  # draws that share an outcome's variance; with fewer, it ma
 _BLOCK_CELLS = 10_000_000  # units times nodes that are held at once
 _MOST_TRIED = 2_000_000_000  # units times nodes, in search of a sample
 _LEAST_TRIED = 10_000  # units from which the largest weight is judged
-_RESAMPLE_UNDER = 0.3  # the effective share of the units
-
-
-class _Units:
-    """The values of nodes in some random units. A finite node holds the places of its states.
-
-    Resampling puts copies of some units in the place of others. A node's values follow when they are next asked for.
-    """
-
-    def __init__(self, size: int, rng: Generator) -> None:
-        self.size, self._rng = size, rng
-        self.origins = np.arange(size)  # of each unit, among those that there were at first
-        self._picks: list[Any] = []  # the units that each resampling kept
-        self._values: dict[Node, tuple[Any, int]] = {}  # with the number of resamplings before them
-
-    def __getitem__(self, root: Node) -> Any:
-        for part in () if root in self._values else parts([root], lambda part: part not in self._values):
-            self[part] = self._new(part)
-        values, age = self._values[root]
-        if age < len(self._picks) and np.ndim(values):
-            self[root] = values = reduce(np.take, self._picks[age:], values)
-        return values
-
-    def __setitem__(self, part: Node, values: Any) -> None:
-        self._values[part] = values, len(self._picks)
-
-    def forget(self, sites: int, kept: Container[Node]) -> None:
-        self._values = {part: x for part, x in self._values.items() if not part.sites & sites or part in kept}
-
-    def resampled(self, logs: Array) -> Array:
-        """The new weights after systematic resampling, if a few units hold most of the old ones."""
-        weights = np.exp(logs - logs.max())
-        if not weights.sum() ** 2 < _RESAMPLE_UNDER * self.size * (weights @ weights):
-            return logs
-        totals = weights.cumsum()
-        picks = np.searchsorted(totals / totals[-1], (np.arange(self.size) + 1 - self._rng.random()) / self.size)
-        self._picks.append(picks)
-        self.origins = self.origins[picks]
-        return np.full(self.size, logs.max() + np.log(weights.mean()))
-
-    def numbers(self, part: Node) -> Any:
-        return self[part] if not (own := states(part)) else np.array(own, float)[self[part]]
-
-    def chances(self, part: Node) -> Array:
-        """A row for each state of a choice. The last is the undefined one."""
-        rows = np.array([np.broadcast_to(self.numbers(arg), self.size) for arg in part.args])
-        valid = (rows.min(0) > -1e-12) & (abs(rows.sum(0) - 1) <= TOTAL_ROUNDING)
-        return np.vstack([np.where(valid, rows.clip(0) / rows.sum(0), 0), ~valid])
-
-    def _new(self, part: Node) -> Any:
-        own = support(part)
-        if part.constant:
-            return 0
-        if part.operation in NOISES:
-            return NOISES[part.operation].draw(self._rng, self.size)
-        if part.site:
-            totals = self.chances(part).cumsum(0)
-            return (totals <= self[node("Uniform", site=part.site)] * totals[-1]).sum(0)
-        if own and own.table is not None:
-            return own.table[tuple(self[arg] for arg in part.args)]
-        args = [self.numbers(arg) for arg in part.args]
-        found = ON_ARRAYS[part.operation](*args)
-        if part.operation in COMPARISONS:
-            return np.where(np.isnan(args[0] + args[1]), 2, found)
-        return found if np.isfinite(found).all() else np.where(np.isfinite(found), found, np.nan)
 
 
 class _Abduction:
@@ -107,9 +47,9 @@ class _Abduction:
         self.weighted = len(self._left) - len(self._chosen) < len(evidence)  # and not only kept or rejected
 
     @np.errstate(all="ignore")
-    def draw(self, size: int, rng: Generator, resample: bool = False) -> tuple[_Units, Array]:
+    def draw(self, size: int, rng: Generator, resample: bool = False) -> tuple[Units, Array]:
         """With `resample` this is a particle filter, whose units are not independent."""
-        units, logs = _Units(size, rng), np.zeros(size)
+        units, logs = Units(size, rng), np.zeros(size)
         for observed, place in self._chosen.items():
             units[observed] = place
         for observed, value, ways in self._observations:
@@ -122,7 +62,7 @@ class _Abduction:
                 logs += np.log(units.numbers(operate("==", observed, value)) == 1, dtype=float)
         return units, logs
 
-    def _solve(self, units: _Units, ways: Sequence[Solution]) -> Array:
+    def _solve(self, units: Units, ways: Sequence[Solution]) -> Array:
         """Give the noise the value that leads to an observation, and return the log density of that."""
         density, new = np.full(units.size, -np.inf), dict[Node, Any]()
         for condition, noise, value, slope in ways:
@@ -188,6 +128,8 @@ def simulated_means(
         units, logs = abduction.draw(size, np.random.default_rng([seed, group]), True)
         scales[group], live = logs.max(), logs > -np.inf
         weight = np.exp(logs[live] - scales[group])
+        if scales[group] >= scales[: group + 1].max():
+            heaviest = units, np.exp(logs - scales[group])
         shared = np.bincount(units.origins[live], weight)  # the copies of one unit count as one draw
         weights[group] = weight.sum(), shared @ shared
         for place, outcome in enumerate(outcomes if live.any() else ()):
@@ -200,6 +142,8 @@ def simulated_means(
     if effective < _FEWEST_EFFECTIVE:
         raise abduction.too_rare(size * GROUPS, effective, "Raise n")
     found: list[Any] = []
+    rng = np.random.default_rng([seed, GROUPS])
+    stakes = at_stake(*heaviest, outcomes[:asked], {observed for observed, _ in linked}, rng)
     for outcome, (first, second, fourth) in zip(outcomes, sums.transpose(1, 2, 0), strict=True):
         first = first * scale
         means = np.append(first.sum(), first.sum() - first) / np.append(total.sum(), total.sum() - total)
@@ -209,6 +153,10 @@ def simulated_means(
                 "A few draws carry nearly all of the outcome's variance, so its mean may not exist, and has no"
                 " standard error to trust. Raise n, or ask for the probability of a range."
             )
+        if len(found) < asked:
+            # What the draws missed may be as likely as one draw. The jackknife carries that through the whole query.
+            signs = rng.permutation(GROUPS) % 2 * 2 - 1
+            means[1:] += signs * stakes[len(found)] / effective / (GROUPS - 1) ** 0.5
         found.append(means if np.isfinite(means).all() else None)
     return found, effective
 

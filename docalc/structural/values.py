@@ -6,7 +6,7 @@ parameters, or None where it is undefined. Among draws, NaN is undefined.
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from math import floor, isfinite
 from typing import Any, NoReturn
@@ -22,12 +22,15 @@ Value = Any
 SYMBOLIC_TERMS = 300
 _MOST_FUNCTIONS = 20  # in one expression, which sympy walks on Python's stack
 _BITS = 256  # of a fraction that is kept exact
-_ROUNDING = 1e-12  # the share by which two floats may differ and count as equal
+EPSILON = 2.0**-53  # the share of a float that one operation may round away
+MARGIN = 8  # times its bound, within which a gap is put down to rounding
 _DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
-def _same(a: Any, b: Any) -> Any:
-    return abs(a - b) <= _ROUNDING * np.maximum(abs(a), abs(b))
+class Rounded(float):
+    """A float with a bound on how far rounding has taken it from the true number."""
+
+    error = 0.0
 
 
 COMPARISONS: dict[str, Callable[..., Any]] = {"<": operator.lt, "<=": operator.le, "==": operator.eq, "!=": operator.ne}
@@ -49,10 +52,6 @@ ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "/": np.divide,
     "%": np.mod,
     "**": lambda a, b: np.where(np.isnan(a + b), np.nan, np.power(a, b)),
-    "<": lambda a, b: (a < b) & ~_same(a, b),
-    "<=": lambda a, b: (a < b) | _same(a, b),
-    "==": _same,
-    "!=": lambda a, b: ~_same(a, b),
     "if": lambda test, a, b: np.where(np.isnan(test), np.nan, np.where(test != 0, a, b)),
     "scale": lambda a: np.where(a >= 0, a, np.nan),  # a parameter that must not be negative
     "sigmoid": lambda a: np.exp(-np.logaddexp(0, -a)),
@@ -60,6 +59,25 @@ ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "max": np.maximum,
     **{name: getattr(np, name) for name in ("abs", "floor", "exp", "log", "sqrt", "sin", "cos", "tanh")},
 }
+
+
+def rounding_error(operation: str, args: Sequence[Any], errors: Sequence[Any], result: Any) -> Any:
+    """A running error bound: how far each argument's error moves the result, plus the operation's own rounding."""
+    if operation == "if":
+        return np.where(args[0] != 0, errors[1], errors[2])
+    total = EPSILON * abs(result)
+    if operation in ("+", "%"):
+        return total + errors[0] + errors[1]
+    for place, error in enumerate(errors if operation != "floor" else ()):
+        step = MARGIN * error  # a smaller one might itself be rounded away
+        moved = ON_ARRAYS[operation](*args[:place], args[place] + step, *args[place + 1 :])
+        total = total + np.where(np.isfinite(moved), abs(moved - result) / MARGIN, 0)
+    return total
+
+
+def compare(relation: str, a: Any, b: Any, error: Any) -> Any:
+    """Floats are equal if rounding, which is at most the `error`, can account for the gap."""
+    return COMPARISONS[relation](np.where(abs(a - b) <= MARGIN * error, b, a), b)
 
 
 def symbolic(value: Value) -> bool:
@@ -113,8 +131,22 @@ def applied(operation: str, *values: Value) -> Value:
                 return _short(Fraction(exact(*values)))
             except (ZeroDivisionError, OverflowError):
                 return None
-    with np.errstate(all="ignore"):
-        return _short(float(ON_ARRAYS[operation](*map(np.float64, values))))
+    return _on_floats(operation, values)
+
+
+@np.errstate(all="ignore")
+def _on_floats(operation: str, values: Sequence[Value]) -> Value:
+    args, errors = [*map(np.float64, values)], [*map(error_of, values)]
+    if operation in COMPARISONS:
+        return Fraction(bool(compare(operation, args[0], args[1], sum(errors))))
+    if type(found := _short(float(ON_ARRAYS[operation](*args)))) is float:
+        found = Rounded(found)
+        found.error = float(rounding_error(operation, args, errors, found))
+    return found
+
+
+def error_of(number: Fraction | float) -> float:
+    return number.error if isinstance(number, Rounded) else EPSILON * abs(float(number))
 
 
 def _short(number: Fraction | float) -> Value:

@@ -325,3 +325,51 @@ def test_the_commands_read_a_model(tmp_path):
     assert found.startswith("P(Death_{A=0}=0 | Death=1) = 0.25\n")
     found = CliRunner().invoke(main, ["sample", "1", "-n", str(path), "--do", "A=0", "--given", "Death=1"]).output
     assert dict(zip(*(line.split(",") for line in found.split()), strict=True))["Order"] == "1"
+
+
+BEYOND_5 = math.erfc(5 / 2**0.5) / 2
+
+
+@pytest.mark.parametrize(
+    ("equation", "query", "truth"),
+    [
+        ("max(X - 5, 0)", "E[Y]", math.exp(-12.5) / math.tau**0.5 - 5 * BEYOND_5),
+        ("1e9*(X > 5) + sin(X)", "E[Y]", 1e9 * BEYOND_5),
+        ("1e9*sigmoid(1000*(X - 5)) + sin(X)", "E[Y]", 1e9 * BEYOND_5),
+        ("1e9*Bernoulli(1e-7) + sin(X)", "E[Y]", 100),
+        ("1e9*Bernoulli(1e-7) + sin(X)", "Var(Y)", 1e11),
+        ("X*X", "1000000 P(Y>25)", 2e6 * BEYOND_5),
+    ],
+)
+def test_the_standard_error_allows_for_what_no_draw_shows(equation, query, truth):
+    found = dc.StructuralModel(f"X ~ Normal(0, 1); Y = {equation}").query(query, n=20_000)
+    assert abs(found.value - truth) < found.standard_error < 2000 * truth * (1 + 10 * (truth < 1))
+
+
+@pytest.mark.parametrize(
+    ("text", "truth"),
+    [
+        ("exp(1e-13) > 1", 1),
+        ("sqrt(2)**2 - 2 == 0", 1),
+        ("sin(1) + 1e-6 - sin(1) == 1e-6", 1),
+        ("0.1*X + 0.2*X + sin(X) == 0.3*X + sin(X)", 1),
+        ("1e10 + sin(X) > 1e10", 0.5),
+    ],
+)
+def test_only_rounding_makes_a_tie(text, truth):
+    found = dc.StructuralModel(f"X ~ Normal(0, 1); Y = {text}").query("E[Y]", n=50_000)
+    assert found.value == pytest.approx(truth, abs=3 * (found.standard_error or 0))
+
+
+@pytest.mark.parametrize("size", ["1e13", "1e15", "1e20"])
+def test_a_comparison_that_floats_cannot_settle_is_refused(size):
+    with pytest.raises(dc.DocalcError, match="digits"):
+        dc.StructuralModel(f"X ~ Normal(0, 1); Y = {size} + sin(X) > {size}").query("E[Y]", n=20_000)
+
+
+def test_a_counterfactual_that_repeats_what_was_seen_ties_with_it_in_any_units():
+    def chance(unit):
+        text = f"X ~ Normal(0, 1); T ~ Bernoulli(sigmoid(X)); Y = {unit}*(T*sin(X) + Normal(0, 1))"
+        return dc.StructuralModel(text).query("P(Y_{T=1}>=0.000001 | Y=0.000001)", n=5000).value
+
+    assert chance(1) == pytest.approx(0.63, abs=0.02) and chance(1e9) == pytest.approx(chance(1), abs=1e-3)
