@@ -205,7 +205,7 @@ class Basis:
 
         def cells(part: Part) -> list[Product]:
             found = np.ravel_multi_index([part("", place).astype(np.intp) for place in discrete], shape)
-            return [(np.eye(prod(shape)).take(found, 1),)]
+            return [(np.equal.outer(np.arange(prod(shape)), found).astype(float),)]
 
         if len(shape) > 2 and prod(shape) <= _CELLS:
             yield _Block(prod(shape), discrete, cells)
@@ -227,6 +227,15 @@ class Basis:
             for factors in self._products(values, chosen[part], blocks):
                 own = slopes[:, start : (start := start + prod(map(len, factors)))]
                 found[part] += _combined(factors, own, stretches)
+        return found
+
+    def totals(self, values: Values, chosen: Index, blocks: Index, weights: Array) -> Array:
+        """The weighted sum of each feature over the chosen rows. It takes no array of all the features."""
+        found = np.zeros(self.widths[blocks].sum())
+        for part in self._slices(len(chosen), blocks):
+            found += np.concatenate(
+                [_total(each, weights[part]) for each in self._products(values, chosen[part], blocks)]
+            )
         return found
 
     def _slices(self, count: int, blocks: Index) -> list[slice]:
@@ -281,6 +290,13 @@ def _combined(factors: Product, slopes: Array, stretches: Sequence[tuple[int, sl
     slopes = slopes.astype(factors[-1].dtype)
     sums = np.concatenate([slopes[fold] @ factors[-1][:, own] for fold, own in stretches], 1)
     return np.asarray(np.einsum("ij,ij->j", factors[0], sums) if len(factors) > 1 else sums[0])
+
+
+def _total(factors: Product, weights: Array) -> Array:
+    if len(factors) == 1:
+        return np.asarray(factors[0] @ weights)
+    left, right = factors
+    return np.ravel((left * weights) @ right.T if len(left) < len(right) else left @ (right * weights).T)
 
 
 def _tanh(values: Array) -> Array:

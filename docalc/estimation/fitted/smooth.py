@@ -218,16 +218,17 @@ class Smooth:
             if not len(chosen := np.flatnonzero(factors)):
                 continue
             slopes = factors[chosen] * (self._fitted(values, chosen)[1] if self._logistic else 1)
-            for part, features in self.basis.chunks(values, chosen, blocks):
-                gradients += features @ (np.eye(count)[folds[chosen[part]]] * slopes[part, None])
+            for fold in np.unique(folds[chosen]) if count > 1 else [0]:
+                own = folds[chosen] == fold
+                gradients[:, fold] += self.basis.totals(values, chosen[own], blocks, slopes[own])
         if count > 1:
             gradients = (gradients.sum(1, keepdims=True) - gradients) * count / (count - 1)
         if whole not in self._factors:
             self._factors[whole] = _factor(self._gram(blocks), penalties)
         directions, read = dpotrs(self._factors[whole], gradients)[0].T, np.flatnonzero(self._weights)
         found = np.zeros(len(folds))
-        for part, features in self.basis.chunks(self._columns, read, blocks):
-            found[read[part]] = np.choose(folds[read[part]], directions @ features)
+        read = read[np.argsort(folds[read], kind="stable")]
+        found[read] = self.basis.combined(self._columns, read, blocks, directions, folds)
         return found
 
     def _gram(self, blocks: Index) -> Array:
