@@ -252,3 +252,14 @@ def test_a_survival_curve_takes_a_formula_for_each_period_and_a_range():
     assert curve.value.values == pytest.approx([np.mean(expit(1 - z[z > 0]) ** k) for k in (1, 2)], abs=0.04)
     with pytest.raises(dc.DocalcError, match="no column 'Y3'"):
         dc.estimate(*asked, survival=True, outcome_model=["Y1 ~ X + Z", "Y3 ~ X + Z"])
+
+
+def test_each_arm_gets_trees_of_its_own():
+    """Stumps cannot hold an interaction, so one set of them for both arms misses an effect that grows with age."""
+    random = np.random.default_rng(0)
+    age = random.normal(size=800)
+    x = random.random(800) < expit(age - 1)
+    rows = {"age": age, "X": np.where(x, "yes", "no"), "Y": 10 * x * (age > 0)}
+    stumps = HistGradientBoostingRegressor(max_depth=1, max_iter=15, learning_rate=0.7, min_samples_leaf=3)
+    found = dc.estimate(EFFECT, "age -> {X Y}; X -> Y", rows, outcome_model=stumps, method="standardisation")
+    assert found.value == pytest.approx(10 * (age > 0).mean(), abs=0.15)

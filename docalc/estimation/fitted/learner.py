@@ -75,7 +75,7 @@ class Learner:
         data = task.columns, task.modelled, task.weights, folds
         if isinstance(model, Formula):
             return model.cross_fitted(task.names, *data)
-        return scikit.cross_fitted(model, self.rows, task.names, *data, self._seed)
+        return scikit.cross_fitted(model, self.rows, task.names, task.treatments, *data, self._seed)
 
 
 def own_predictor(task: Task, predict: Predictor, gappy: bool) -> Predictor:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from docalc.estimation.fitted.smooth import Predictor, is_event
 from docalc.numeric.table import Array
 
 REPEATED_ROWS = 10_000_000
+_FEWEST_IN_ARM = 100  # rows, for trees of its own
+_TREES = "sklearn.ensemble.", "sklearn.tree.", "xgboost.", "lightgbm.", "catboost."
 
 Table = Callable[[Values], Any]  # makes the frame or the matrix that a model is given
 
@@ -33,13 +36,17 @@ def cross_fitted(
     model: Any,
     rows: Rows,
     names: Sequence[str],
+    treatments: int,
     columns: Values,
     target: Array,
     weights: Array,
     folds: Index,
     seed: int,
 ) -> Predictor:
-    """Copies of the user's estimator, each without one fold. With a single fold, there is one copy for all rows."""
+    """Copies of the user's estimator, each without one fold. With a single fold, there is one copy for all rows.
+
+    The first few columns are `treatments`.
+    """
     kind, classifies = type(model).__name__, is_classifier(model)
     if classifies and not is_event(target[weights > 0]):
         raise DocalcError(f"{kind} is a classifier, and this estimate needs the mean of a number. Pass a regressor.")
@@ -49,8 +56,15 @@ def cross_fitted(
     unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
     model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
     picked = _narrowed(model, set(rows.columns).difference(names))
-    keyword, sets = _weight_keyword(model), rows.training_sets(folds, weights)
-    parts = [(held, *_drawn(model, keyword, training, weights, seed)) for held, training in sets]
+    keyword, sets = _weight_keyword(model), list(rows.training_sets(folds, weights))
+    shape = [len(rows.states.get(name, ())) for name in names[:treatments]]
+    shape = shape if _fits_each_arm(model, shape, columns, weights, sets) else []
+    arms = _arms(shape, columns, len(target))
+    parts = [
+        (held, arm, _drawn(model, keyword, training[arms[training] == arm], weights, seed))
+        for held, training in sets
+        for arm in range(prod(shape))
+    ]
     named = {each for each in picked if isinstance(each, str)}
     by_position = not all(isinstance(each, str) for each in picked)
     errors: dict[str, Exception] = {}
@@ -58,10 +72,10 @@ def cross_fitted(
     for table in _tables(rows, names, named, by_position, _reads_no_names(model)):
         try:
             features = table(columns)
-            copies = [(held, _fitted(model, features, target, chosen, weighting)) for held, chosen, weighting in parts]
-            if not by_position and not isinstance(copies[0][1], float):
-                _require_every_column(copies[0][1])
-            own = _predicted(copies, features, classifies, np.empty(len(target)))
+            copies = [(held, arm, _fitted(model, features, target, *drawn)) for held, arm, drawn in parts]
+            if not by_position and not isinstance(copies[0][2], float):
+                _require_every_column(copies[0][2])
+            own = _predicted(copies, arms, features, classifies, np.empty(len(target)))
             break
         except Exception as error:  # the user's code may raise anything
             errors.setdefault(_reason(error), error)
@@ -76,10 +90,39 @@ def cross_fitted(
         for value, column in zip(values, columns, strict=True):
             if value is not column:
                 moved |= value != column
-        needed = [(held[moved[held]], fitted) for held, fitted in copies if moved[held].any()]
-        return _predicted(needed, table(values), classifies, own.copy()) if needed else own
+        wanted = np.where(moved, _arms(shape, values, len(own)), -1)
+        return _predicted(copies, wanted, table(values), classifies, own.copy()) if moved.any() else own
 
     return predict
+
+
+def _fits_each_arm(
+    model: Any, shape: Sequence[int], columns: Values, weights: Array, sets: Sequence[tuple[Index, Index]]
+) -> bool:
+    """Trees split on a treatment too seldom, which shrinks its effect. So each arm gets its own, if all have the rows.
+
+    They stay whole under constraints, and behind a transformer, which may not know the other arms' categories.
+    """
+    parts = _parts(model)
+    trees = any(type(part).__module__.startswith(_TREES) for part in parts)
+    constrained = any(
+        key.endswith(("_cst", "_constraints")) and value is not None for key, value in model.get_params().items()
+    )
+    if not trees or constrained or any(hasattr(part, "transform") for part in parts):
+        return False
+    if not 1 < prod(shape) <= weights.sum() / _FEWEST_IN_ARM:
+        return False
+    arms = _arms(shape, columns, len(weights))
+    everywhere = all(np.bincount(arms[training], minlength=prod(shape)).all() for _, training in sets)
+    return everywhere and bool(np.bincount(arms, weights).min() >= _FEWEST_IN_ARM)
+
+
+def _arms(shape: Sequence[int], values: Values, size: int) -> Index:
+    """Each row's combination of the states of the first columns. A blank is 0."""
+    found = np.zeros(size, np.intp)
+    for states, each in zip(shape, values, strict=False):
+        found = found * states + np.asarray(np.nan_to_num(each), np.intp)
+    return found
 
 
 def _reason(error: Exception) -> str:
@@ -196,11 +239,15 @@ def _require_every_column(fitted: Any) -> None:
                 )
 
 
-def _predicted(copies: Sequence[tuple[Index, Any]], points: Any, classifies: bool, means: Array) -> Array:
-    for held, fitted in copies:
+def _predicted(
+    copies: Sequence[tuple[Index, int, Any]], arms: Index, points: Any, classifies: bool, means: Array
+) -> Array:
+    """The `means`, in which each copy has filled in the rows of its fold that are in its arm."""
+    for fold, arm, fitted in copies:
+        held = fold[arms[fold] == arm]
         if isinstance(fitted, float):
             means[held] = fitted
-        else:
+        elif len(held):
             chosen = points.take(held, axis=0)
             means[held] = np.ravel(fitted.predict_proba(chosen)[:, 1] if classifies else fitted.predict(chosen))
     return means
