@@ -272,3 +272,39 @@ def test_influence_values_follow_the_rows_and_survive_a_pickle():
     naive = data["Y"][data["X"] == 1].mean() - data["Y"][data["X"] == 0].mean()
     assert fit.without(["Z"]).value == pytest.approx(naive, abs=0.02)
     assert [np.average(arm.weights, weights=fit.weights) for arm in fit.arms] == pytest.approx([1, 1])
+
+
+def both_missing(n=600):
+    """Each variable decides whether the other is seen. The mean of Y is 0."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=n)
+    y = x + rng.normal(size=n)
+    seen = rng.random((2, n)) < expit([1.2 - 0.5 * y, 1 + 0.7 * x])
+    return dict(zip("XY", np.where(seen, [x, y], np.nan), strict=True))
+
+
+@pytest.mark.parametrize("graph", ["X -> {Y RY}; Y -> RX", "X -> {Y RY}; RY -> RX"])
+def test_a_weighted_mean_moves_with_the_origin_of_its_outcome(graph):
+    rows, missing = both_missing(), {"X": "RX", "Y": "RY"}
+    plain, moved = (dc.estimate("E[Y]", graph, rows | {"Y": rows["Y"] + by}, missing=missing) for by in (0, 500))
+    assert (moved.value - 500, moved.standard_error) == pytest.approx((plain.value, plain.standard_error), abs=1e-4)
+
+
+def test_the_napkin_does_not_depend_on_the_origin_of_its_outcome():
+    rows = linear(dc.Graph(NAPKIN), "X", 500)
+    plain, moved = (dc.estimate(EFFECT, NAPKIN, rows | {"Y": rows["Y"] + by}) for by in (0, 500))
+    assert (moved.value, moved.standard_error) == pytest.approx((plain.value, plain.standard_error), abs=1e-4)
+
+
+def test_a_divisor_that_is_a_mean_of_weights_stays_clear_of_zero():
+    """A plain regression of the weights turns negative on these rows, and the estimate was then -4.4."""
+    rng, n = np.random.default_rng(1), 1000
+    a = rng.normal(size=n)
+    b = a + rng.normal(size=n)
+    c = (a + b) / 2 + rng.normal(size=n)
+    seen_c = rng.random(n) < expit(1.5 + 0.4 * b)
+    seen_b = rng.random(n) < expit(1 + 0.5 * a + 0.7 * seen_c)
+    seen_a = rng.random(n) < expit(1 - 0.4 * c + 0.7 * seen_b)
+    rows = dict(zip(["X1", "X2", "X3"], np.where([seen_a, seen_b, seen_c], [a, b, c], np.nan), strict=True))
+    graph = "X1 -> X2 -> X3; X1 -> {X3 R2}; X3 -> R1; R3 -> R2 -> R1; X2 -> R3"
+    near(dc.estimate("E[X3]", graph, rows, missing={f"X{i}": f"R{i}" for i in (1, 2, 3)}), 0, 0.1)

@@ -16,6 +16,7 @@ import numpy as np
 
 from docalc import limits
 from docalc.errors import DocalcError, listing
+from docalc.estimation.fitted.centring import Centring
 from docalc.estimation.fitted.nodes import (
     Argument,
     Constant,
@@ -104,8 +105,9 @@ class _Factors:
 class Compiler:
     """The `known` terms, such as a policy's chances, are functions of their outcome and then their conditions."""
 
-    def __init__(self, sample: Sample, known: Mapping[Term, Callable[..., Array]]) -> None:
+    def __init__(self, sample: Sample, known: Mapping[Term, Callable[..., Array]], centring: Centring) -> None:
         self._sample, self._states, self._known = sample, sample.rows.states, known
+        self._centres, self._offset = centring
         self._number = cache(self._number_of)
 
     def compiled(self, formula: Expr, values: Scope) -> Node:
@@ -114,7 +116,7 @@ class Compiler:
         limits.require(formula.size, FORMULA_SIZE, "variables in a formula for fitted models", way_out)
         node = self._function(self._visit(formula, values))
         limits.require(node.height, FORMULA_DEPTH, "nested models", way_out)
-        return node
+        return _plus(node, self._offset)
 
     def _visit(self, part: Expr, scope: Scope) -> _Factors:
         found = _Factors()
@@ -137,7 +139,8 @@ class Compiler:
                 Known((scope[part.symbol],), lambda column: np.where(np.isnan(column), np.nan, column == place))
             )
         elif isinstance(part, Value):
-            found.times(Known((scope[part.symbol],), self._number(part.symbol.variable, None)))
+            name = part.symbol.variable
+            found.times(_plus(Known((scope[part.symbol],), self._number(name, None)), -self._centres.get(name, 0)))
         elif isinstance(part, Indicator):
             (symbol,) = part.free
             found.times(Known((scope[symbol],), self._number(symbol.variable, part)))
@@ -189,7 +192,8 @@ class Compiler:
         given = frozenset([*arguments(conditions), *([] if source is None else [Fixed(SOURCE, source)])])
         if isinstance(term, Expectation):
             own = Symbol(term.outcome[0].variable, _OWN)
-            return Regression(Known((own,), self._number(own.variable, None)), frozenset([own]), given)
+            mean = Regression(Known((own,), self._number(own.variable, None)), frozenset([own]), given)
+            return _plus(mean, -self._centres.get(own.variable, 0))
         return Conditional(frozenset(arguments(term.outcome)), given)
 
     def _sum(self, whole: Sum, scope: Scope) -> _Factors:
@@ -345,6 +349,10 @@ class Compiler:
             raise _needs_density([each for each in term.outcome if each.variable not in self._states])
         pairs = tuple((Symbol(each.variable, _OWN), each) for each in _ordered(term.outcome))
         return Regression(Match(pairs), frozenset(own for own, _ in pairs), term.given)
+
+
+def _plus(node: Node, number: float) -> Node:
+    return Linear(((node, 1), (Constant(number), 1))) if number else node
 
 
 def _ordered(arguments: Iterable[Argument]) -> tuple[Argument, ...]:

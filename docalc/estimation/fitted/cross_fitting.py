@@ -1,7 +1,7 @@
 """The values of a compiled formula's functions, from models that are cross-fitted over one split of the rows."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, NamedTuple
 
@@ -34,6 +34,7 @@ from docalc.numeric.table import Array, Mask
 ZERO_DIVISOR = "The answer divides by a number that is 0 in the data. Ask about values that occur, or for a difference."
 MODELS = 1000  # of one term, for the states of its symbols
 _FEWEST_STACKED, _MOST_STACKED = 50, 20_000  # rows
+_RESCALING = 2  # how far a mean may be from its usual multiple of the geometric mean
 
 # Where a function is evaluated: a point for each row. A symbol has the row's own value, a drawn one, or one for all.
 Points = Mapping[Symbol, Array | float]
@@ -81,6 +82,7 @@ class CrossFit:
         self.split, self._random = split, random
         self.centres: dict[Hashable, float] = {}  # which stand in for the outcome's models, in weighting
         self.extrapolated: set[Regression] = set()  # where rows lack overlap, and no weight can stand for them
+        self._divisors: set[Node] = set()
         self._draws: dict[Hashable, dict[str, Array]] = {}
         self._predictors: dict[Hashable, Predictor] = {}
         self._predictions: dict[Hashable, Array] = {}
@@ -127,6 +129,8 @@ class CrossFit:
 
     def factor(self, node: Node, power: int, points: Points) -> Array:
         """A divisor that varies is a chance or a weight. It is kept from 0 by a bound that falls as the rows grow."""
+        if power < 0:
+            self._divisors.add(node)
         values = self.value(node, points)
         if power < 0 and values.ndim:
             return values.clip(abs(np.nanmean(values)) / np.sqrt(self.rows.total))
@@ -206,6 +210,8 @@ class CrossFit:
             model.certain = node.innermost and is_event(task.read)
         elif method == WEIGHTING and node.innermost and arguments:
             model.constant = self.centres.get(key, model.constant)
+        elif arguments and node in self._divisors and not node.innermost and task.read.min() > 0:
+            model.predictor = self._positive(task)
         elif arguments:
             outcomes, robust = [symbol.variable for symbol in node.summed], method == DOUBLY_ROBUST
             passed = self.learner.formulas.serving(self._passed(node), outcomes, names, task.weights)
@@ -219,6 +225,21 @@ class CrossFit:
                 model.limits = 1.5 * low - high / 2, 1.5 * high - low / 2
             model.predictor = predict
         return model
+
+    def _positive(self, task: Task) -> Predictor:
+        """The mean of some weights, as their geometric mean times a bounded factor.
+
+        A plain regression follows a few large weights and comes near 0 elsewhere, which a division would blow up.
+        """
+        read = task.weights > 0
+        logarithms = self.predictor(replace(task, target=np.log(np.where(read, task.target, 1))))
+
+        def geometric(values: Values) -> Array:
+            return np.exp(logarithms(values).clip(np.log(task.read.min()), np.log(task.read.max())))
+
+        ratios = np.where(read, task.target / geometric(task.columns), 0)
+        usual, factors = np.average(ratios, weights=task.weights), self.predictor(replace(task, target=ratios))
+        return lambda values: geometric(values) * factors(values).clip(usual / _RESCALING, usual * _RESCALING)
 
     def _flips(self, node: Regression, listed: Mapping[Symbol, float]) -> bool:
         if not isinstance(body := node.body, Match) or node.summed != {own for own, _ in body.pairs}:

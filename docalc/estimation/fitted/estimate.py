@@ -10,7 +10,8 @@ import numpy as np
 from docalc import limits
 from docalc.errors import DocalcError, listing
 from docalc.estimation import intervals
-from docalc.estimation.fitted.estimator import DRAWS, Estimated, Estimator, adjusted_for, models_in
+from docalc.estimation.fitted.centring import centring
+from docalc.estimation.fitted.estimator import DRAWS, Estimated, Estimator, adjusted_for, is_g_formula, models_in
 from docalc.estimation.fitted.inference import summary
 from docalc.estimation.fitted.nodes import DensityRatio, Fixed, Monomial, Node, Regression
 from docalc.estimation.fitted.overlap import NoOverlap
@@ -75,6 +76,8 @@ def estimate_fitted(
     root = estimator.compiled(_cells(axes, sample)[:1])[0]
     estimator = _settled(estimator, root, query)
     estimator = _within_groups(estimator, root)
+    if adjusted_for(root) is None and not is_g_formula(root, estimator.treatments):  # those move with the scale anyway
+        estimator = replace(estimator, centring=centring(query, formula, sample))
     estimator, axes, numbers, notes = _numbers(estimator, axes)
     sample, options = estimator.sample, estimator.options
 

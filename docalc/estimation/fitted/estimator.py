@@ -1,7 +1,7 @@
 """The numbers of one formula: compiled, then debiased over several splits of the rows, or else resampled."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from docalc import progress
+from docalc.estimation.fitted.centring import Centring
 from docalc.estimation.fitted.compiler import Compiler, Scope
 from docalc.estimation.fitted.cross_fitting import CrossFit, Split
 from docalc.estimation.fitted.debiasing import Debiasing, Scored
@@ -65,9 +66,10 @@ class Estimator:
     outcomes: Sequence[str]
     baseline: Collection[str]  # the variables by which rows may be trimmed
     known: Mapping[Term, Callable[..., Array]]
+    centring: Centring = field(default_factory=Centring)
 
     def compiled(self, cells: Sequence[Scope]) -> list[Node]:
-        compiler = Compiler(self.sample, self.known)
+        compiler = Compiler(self.sample, self.known, self.centring)
         roots = [compiler.compiled(self.formula, cell) for cell in cells]
         return [with_group_means(root, groups) for root in roots] if (groups := self.sample.rows.groups) else roots
 
@@ -173,7 +175,7 @@ class Estimator:
                 Side(float(value), np.broadcast_to(each.representer, size))
                 for value, each in zip(values.mean(0)[1:], scores[0][1:], strict=True)
             ),
-            tuple(first.stages) if _is_g_formula(root, self.treatments) else (),
+            tuple(first.stages) if is_g_formula(root, self.treatments) else (),
             partial(self._with_both_models, cell) if self._lacks_a_model(root) else None,
         )
         return Estimated(values.mean(0), influence, noise, fit, overlap.notes)
@@ -230,15 +232,15 @@ class Estimator:
         ]
 
 
-def _is_g_formula(node: Node, treatments: Collection[str]) -> bool:
+def is_g_formula(node: Node, treatments: Collection[str]) -> bool:
     """Whether each mean is a chain of regressions, each on the whole past and on nothing fixed but treatments."""
     if isinstance(node, Linear):
-        return all(_is_g_formula(term, treatments) for term in node.children)
+        return all(is_g_formula(term, treatments) for term in node.children)
     if not isinstance(node, Regression) or node.tilt or node.parameters or not set(node.fixed) <= set(treatments):
         return False
     body = node.body
     return node.innermost or (
-        isinstance(body, Regression) and node.given < body.given and _is_g_formula(body, treatments)
+        isinstance(body, Regression) and node.given < body.given and is_g_formula(body, treatments)
     )
 
 
