@@ -13,7 +13,7 @@ from docalc.numeric.table import Array, require_cells
 
 _COLLINEAR = 1e-10  # the share of a variance under which nothing is left of it
 _SIMULATED_CELLS, _DRAWS = 2_000_000, 2_000
-_ROWS_PER_CELL = 5
+_ROWS_PER_CELL = 10  # up to which shuffling rows is quicker than drawing cells
 _ENOUGH = 10  # draws that reach a statistic, for their share to be its p
 _BEYOND_DOUBT = 20  # standard deviations
 

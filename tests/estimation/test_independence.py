@@ -54,7 +54,7 @@ def test_a_category_against_a_number_is_the_analysis_of_variance():
     assert found.p == pytest.approx(stats.f_oneway(*[y[group == g] for g in range(3)]).pvalue)
 
 
-@pytest.mark.parametrize("scale", [1, 30])
+@pytest.mark.parametrize("scale", [1, 50])
 def test_both_ways_to_draw_tables_keep_the_margins_and_have_the_expected_counts(scale):
     table = scale * np.random.default_rng(0).poisson(1.0, (3, 3, 4)).astype(float)
     drawn = ind._shuffled(table, 4000, np.random.default_rng(0))

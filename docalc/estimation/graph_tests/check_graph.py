@@ -102,7 +102,7 @@ def check_graph(
     correlations = CorrelationTests(table, correlated, continuous) if linear else None
     table.load(family for family in families if family not in linear)
     outcomes = [
-        correlations.test(family, None if test else alpha)
+        correlations.test(family, None)
         if correlations and family in linear
         else _on_counts(table, family, test, len(families))
         for family in progress.track(families, "Testing", unit="test")
@@ -114,7 +114,15 @@ def check_graph(
         for constraint, family in zip(progress.track(equalities, "Testing", unit="constraint"), reads, strict=True)
     ]
     outcomes += [_in_context(table, each, continuous, test, alpha) for each in labelled]
-    tests = _corrected([*statements, *equalities, *labelled], outcomes, correction)
+    everything: list[Statement] = [*statements, *equalities, *labelled]
+    tests = _corrected(everything, outcomes, correction)
+    if correlations and not test:
+        # A closer look is slow and can only raise a p-value, so it is for those that would reject.
+        rejecting = max((each.p for each in tests if each.adjusted_p < alpha), default=-1)
+        for at, family in enumerate(families):
+            if family in linear and outcomes[at][1].p <= rejecting:
+                outcomes[at] = correlations.test(family, alpha)
+        tests = _corrected(everything, outcomes, correction)
     rows, dropped = (table.total, table.dropped) if tests else (0.0, 0.0)
     return GraphCheck(tests, float(alpha), correction, rows, dropped, tuple(continuous), notes)
 
