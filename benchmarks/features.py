@@ -6,7 +6,6 @@ to the printed result. Each comes from a process of its own, which is stopped at
 
 import argparse
 import math
-import os
 import random
 import resource
 import subprocess
@@ -23,7 +22,7 @@ from pkgutil import walk_packages
 
 import numpy as np
 import pandas as pd
-from timing import duration
+from timing import duration, processor_time
 
 import docalc as dc
 
@@ -309,9 +308,9 @@ def times(build, size, limit, python_only):
     if python_only:
         yield ""
         return
-    before, run = sum(os.times()[2:4]), [sys.executable, "-m", "docalc", *words]
+    before, run = processor_time(), [sys.executable, "-m", "docalc", *words]
     status = subprocess.run(run, stdout=subprocess.DEVNULL, preexec_fn=partial(limited, limit), check=False).returncode
-    yield f"over {limit} s" if status < 0 else "failed" if status == 2 else duration(sum(os.times()[2:4]) - before)
+    yield f"over {limit} s" if status < 0 else "failed" if status == 2 else duration(processor_time() - before)
 
 
 def main():

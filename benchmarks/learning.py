@@ -14,7 +14,7 @@ import numpy as np
 import pyagrum
 from causallearn.search.ConstraintBased.FCI import fci
 from causallearn.search.ConstraintBased.PC import pc
-from timing import race, report
+from timing import processor_time, race, report
 
 import docalc as dc
 
@@ -59,7 +59,7 @@ def main(folder, samples=5):
     drawn = {name: [net.sample(ROWS, seed=100 + i) for i in range(int(samples))] for name, net in networks.items()}
     for title, learners in RACES.items():
         times = {
-            name: race({who: partial(learn, frames[0]) for who, learn in learners.items()}, seconds=3, most=9)
+            name: race({who: partial(learn, frames[0]) for who, learn in learners.items()}, 3, 9, processor_time)
             for name, frames in drawn.items()
         }
         report(f"{title} on {ROWS:,} rows of a data frame", times)
@@ -71,4 +71,5 @@ def main(folder, samples=5):
 
 
 if __name__ == "__main__":
+    pyagrum.setNumberOfThreads(1)  # or its threads' waiting would count as processor time
     main(*sys.argv[1:]) if sys.argv[1:] else sys.exit(__doc__)

@@ -14,14 +14,16 @@ from functools import cache, partial
 from pathlib import Path
 
 import pyagrum as gum
+import timing
 from pgmpy.inference import VariableElimination
 from pgmpy.models import DiscreteBayesianNetwork
 from pgmpy.readwrite import BIFReader
 from pgmpy.sampling import BayesianModelSampling
-from timing import race, report
+from timing import report
 
 import docalc as dc
 
+race = partial(timing.race, clock=timing.processor_time)
 SMALL, LARGE = ["asia", "alarm", "hepar2", "andes"], ["barley", "link", "munin", "diabetes"]
 SCRATCH = tempfile.TemporaryDirectory()
 
@@ -90,7 +92,7 @@ def mutilated_pgmpy(model, do):
 def queries():
     """The peers get their networks already mutilated, outside the time."""
     for names in SMALL, LARGE:
-        rows = {}
+        rows, parsed = {}, {}
         for name in names:
             network, path = dc.Network.read(unpacked(name)), unpacked(name)
             questions = list(random_queries(network))
@@ -103,7 +105,10 @@ def queries():
             for answers in zip(*(ask() for ask in contestants.values()), strict=True):
                 assert max(answers) - min(answers) < 1e-4, (name, answers)
             rows[name] = race(contestants)
+            asked = partial(ask_docalc, network, [dc.parse(as_text(*question)) for question in questions])
+            parsed[name] = race({"docalc": asked, "pyAgrum": contestants["pyAgrum"]})
         report(f"4 do-queries on {', '.join(names)}", rows)
+        report("The same, from parsed expressions", parsed)
 
 
 def reading():
@@ -179,6 +184,7 @@ def marginals():
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
+    gum.setNumberOfThreads(1)  # or its threads' waiting would count as processor time
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     for topic in [queries, reading, fitting, sampling, marginals]:
