@@ -9,7 +9,7 @@ from docalc.web.marks import attribute, separation_marks
 
 
 class _Proof(ProofPage):
-    legend = "<mark>What is new</mark> in a line is marked. Point at a rule of do-calculus to see its mutilated graph."
+    legend = "<mark>What is new</mark> in a line is marked. Point at a rule to see its mutilated graph."
 
     def __init__(self, proof: Derivation, printer: HtmlPrinter, drawn: Graph) -> None:
         super().__init__(proof, printer)

@@ -236,7 +236,7 @@ def test_a_long_search_is_cancelled_and_the_page_goes_on(workbench):
     visit(page)
     expect(page.locator("#status")).to_have_text("identified")
     page.fill("#query", "P(Y | do(X))")
-    page.fill("#graph", str(napkins(300)).replace("\n", ";"))
+    page.fill("#graph", str(napkins(1000)).replace("\n", ";"))
     button(page, "Cancel").click()
     expect(button(page, "Try again")).to_be_visible()
     page.fill("#graph", "X -> Y; X <-> Y")

@@ -22,6 +22,7 @@ import { state } from "./state.js";
  */
 /** @typedef {{caption: string}} Marks docalc's own data, which goes back to it as it came. */
 
+const SMALLEST = 0.15; // below this scale nothing could be made out
 const LARGEST = 1.35; // the scale at which a small graph is shown
 
 /** @type {Drawing} */
@@ -121,7 +122,7 @@ export function fit() {
   mustFit = !canvas.clientWidth;
   if (mustFit) return;
   const scale = Math.min(LARGEST, canvas.clientWidth / (width + 50), canvas.clientHeight / (height + 90));
-  look({ x: x + width / 2, y: y + height / 2 + 12, scale });
+  look({ x: x + width / 2, y: y + height / 2 + 12, scale: Math.max(scale, SMALLEST) });
 }
 
 /**
@@ -167,7 +168,7 @@ async function repaint() {
 
 /** @param {number} factor */
 function zoom(factor) {
-  look({ scale: Math.min(4, Math.max(0.05, view.scale * factor)) });
+  look({ scale: Math.min(4, Math.max(SMALLEST, view.scale * factor)) });
 }
 
 // A message under the text takes some height, and must not undo the user's zoom.

@@ -67,7 +67,10 @@ export async function inquire(request) {
  * @param {object} request
  */
 export async function content(request) {
+  // An error stays until its reply comes, so that it does not flicker with each key, but not through a long search.
+  const timer = setTimeout(() => showFault("panel", undefined), 600);
   const reply = await inquire(request);
+  clearTimeout(timer);
   if (!reply) return null;
   showFault("panel", reply.error);
   byId(currentTab()).classList.toggle("stale", Boolean(reply.error));
