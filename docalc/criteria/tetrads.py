@@ -80,8 +80,8 @@ def _tetrads(graph: Graph, trivial: bool) -> Iterator[Tetrad]:
     treks = nx.DiGraph([((name, "up"), (name, "down")) for name in graph.nodes])
     for tail, head in graph.directed:
         treks.add_edges_from([((head, "up"), (tail, "up")), ((tail, "down"), (head, "down"))])
-    for one, other in graph.bidirected:
-        treks.add_edges_from([((one, "up"), (other, "down")), ((other, "up"), (one, "down"))])
+    for left, right in graph.bidirected:
+        treks.add_edges_from([((left, "up"), (right, "down")), ((right, "up"), (left, "down"))])
     names, bits = graph.observed, {copy: 1 << place for place, copy in enumerate(treks)}
 
     @cache

@@ -67,7 +67,8 @@ class Description:
         if edge in MIRRORED:
             edge, one, other = MIRRORED[edge], other, one
         limits.require(len(self.edges.setdefault(edge, [])) + len(one) * len(other), limits.GRAPH_EDGES, "edges")
-        if given and (notes := {key: value for key, value in given.items() if value and key not in _READ_OF_EDGES}):
+        notes: Attributes = {key: value for key, value in (given or {}).items() if value and key not in _READ_OF_EDGES}
+        if notes:
             self.notes |= dict.fromkeys(product(one, [edge], other), notes)
         if given and any(given.get(key) for key in EDGE_KEYS):
             return self._join_with(edge, [*product(one, other)], *(_filled(given, key) for key in EDGE_KEYS))

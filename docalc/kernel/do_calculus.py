@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from docalc.kernel.bits import Nodes
+from docalc.kernel.bits import Nodes, first
 from docalc.kernel.errors import Rejected, require
 from docalc.kernel.graph import Admg
 from docalc.kernel.proof import Separation, Step
@@ -45,7 +45,8 @@ def side_condition(graph: Admg, rule: str, one: Effect, other: Effect) -> tuple[
     if rule == "rule 2" and acted and acted == seen:
         return one.y, acted, x | w, x, acted
     if rule == "rule 3" and acted and not seen:
-        return one.y, acted, x | w, x | acted & ~graph.ancestors(w, graph.nodes & ~x), 0
+        earlier = first(acted) - 1 if graph.is_ordered else 0  # no path from the actions passes these
+        return one.y, acted, x | w, x | acted & ~graph.ancestors(w, graph.nodes & ~(x | earlier)), 0
     return None
 
 

@@ -67,6 +67,11 @@ class Admg:
             table.append(found)
         return table
 
+    @cached_property
+    def is_ordered(self) -> bool:
+        """Whether the numbering is topological, as it is unless the graph stands for one with cycles or circles."""
+        return not any(parents >> node for node, parents in enumerate(self.parents))
+
     def mask(self, names: Iterable[str]) -> Nodes:
         """The set of nodes with exactly these names."""
         number, nodes = self.number, 0

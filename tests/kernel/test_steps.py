@@ -15,8 +15,9 @@ import docalc as dc
 from docalc.expr.places import places
 from docalc.kernel.axioms import AXIOMS, arithmetic
 from docalc.kernel.binding import replace_at
-from docalc.kernel.do_calculus import RULES, effect_of
+from docalc.kernel.do_calculus import RULES, Effect, effect_of, side_condition
 from docalc.kernel.errors import Rejected
+from docalc.kernel.graph import as_bitsets
 from docalc.kernel.hedge import Hedge, check_hedge
 from docalc.kernel.recursion import run
 from docalc.kernel.terms import Event, Ratio, Sum, Symbol, Term, plain, product
@@ -220,3 +221,10 @@ def test_a_number_that_keeps_squaring_is_refused():
         huge = Ratio(product([huge, huge]), tree("1"))
     with pytest.raises(dc.DocalcError, match="Too many"):
         arithmetic(huge, tree("1"))
+
+
+@pytest.mark.parametrize("order", ["ZMWY", "MZWY"])
+def test_rule_3_keeps_the_edges_into_an_ancestor_of_a_condition_in_any_numbering(order):
+    graph = as_bitsets({name: node for node, name in enumerate(order)}, [("Z", "M"), ("M", "W")], [("Z", "Y")])
+    y, z, w = map(graph.mask, "YZW")
+    assert side_condition(graph, "rule 3", Effect(y, z, w), Effect(y, 0, w)) == (y, z, w, 0, 0)
