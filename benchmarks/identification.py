@@ -110,7 +110,8 @@ def identification(peers):
                 running.pop("pyAgrum", None)  # it would allocate a table over all the outcome's parents
             running = {name: peer for name, peer in running.items() if finishes(partial(each, peer, inputs))}
             functions = {"docalc": docalc, "": checked} | running
-            times = race({name: partial(each, f, inputs) for name, f in functions.items()}, clock=processor_time)
+            jobs = {name: partial(each, function, inputs) for name, function in functions.items()}
+            times = race(jobs, seconds=0.25, clock=processor_time, warm=True)
             rows[f"{family} {size}"] = row = {name: taken / len(inputs) for name, taken in times.items()}
             fastest = [row[name] for name in running]
             with_check[f"{family} {size}"] = {"docalc": row.pop("")} | (
@@ -179,5 +180,6 @@ if __name__ == "__main__":
     chosen = parser.parse_args().peers
     scale()
     separation("100 d-separations across a wall of given nodes", hard_separations)
+    separation("The same, with five more given nodes anywhere", partial(hard_separations, scattered=5))
     separation("100 d-separations, given up to a fifth of the nodes at random", random_separations)
     identification({name: PEERS[name] for name in chosen})

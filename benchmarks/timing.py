@@ -12,12 +12,17 @@ def processor_time():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def race(contestants, seconds=0.5, most=200, clock=time.perf_counter):
-    """The median time of each named function. They take turns, so that the machine's load falls on all alike."""
+def race(contestants, seconds=0.5, most=200, clock=time.perf_counter, warm=False):
+    """The median time of each named function. They take turns, so that the machine's load falls on all alike.
+
+    With `warm`, a quick function runs once more before it is timed, so that it does not pay for what ran before it.
+    """
     times = {name: [] for name in contestants}
     for _ in range(most):
         waiting = [name for name, taken in times.items() if sum(taken) < seconds]
         for name in waiting:
+            if warm and times[name] and times[name][-1] < seconds / 5:
+                contestants[name]()
             start = clock()
             contestants[name]()
             times[name].append(clock() - start)

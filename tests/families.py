@@ -4,6 +4,7 @@ import random
 from itertools import pairwise, product
 
 import docalc as dc
+from docalc.kernel.bits import members
 
 
 def napkins(depth):
@@ -55,17 +56,22 @@ def sparse(size, seed=0, confounded=False):
             return graph
 
 
-def hard_separations(graph, count=100, seed=0):
-    """Queries (x, y, given) about a long graph, most of them separated, so that a search cannot end early.
+def hard_separations(graph, scattered=0, seed=0):
+    """100 queries (x, y, given) about a long graph, most of them separated, so that a search cannot end early.
 
-    The given nodes are the ends of the edges that cross one place in the order, less a few. x is before it and y after.
+    The given nodes are a wall between x and y: the ends of the edges that cross one depth, less a few. Some more may
+    be `scattered` over the graph.
     """
-    rng, admg, queries = random.Random(seed), graph.admg, []
-    while len(queries) < count:
-        earlier = (1 << rng.randrange(len(graph.nodes) // 4, len(graph.nodes) // 2)) - 1
+    rng, admg, depths, queries = random.Random(seed), graph.admg, [], []
+    for parents in admg.parents:
+        depths.append(max([depths[parent] + 1 for parent in members(parents)], default=0))
+    while len(queries) < 100:
+        cut = rng.randint(max(depths) // 4, max(depths) // 2)
+        earlier = sum(1 << node for node, depth in enumerate(depths) if depth < cut)
         later = admg.nodes & ~earlier
         wall = admg.adjacent_to(earlier) & later | admg.adjacent_to(later) & earlier
         if earlier & ~wall and later & ~wall:
             x, y = (rng.choice(admg.named(side & ~wall)) for side in (earlier, later))
-            queries.append((x, y, [name for name in admg.named(wall) if rng.random() < 0.95]))
+            given = {name for name in admg.named(wall) if rng.random() < 0.95}
+            queries.append((x, y, sorted(given.union(rng.sample(graph.nodes, scattered)) - {x, y})))
     return queries

@@ -95,7 +95,11 @@ def test_long_graphs_agree_with_the_plain_walk():
     graph, rng = sparse(400), random.Random(0)
     answers = set()
     picks = [rng.sample(graph.nodes, 2 + rng.randrange(rng.choice([4, 120]))) for _ in range(300)]
-    for x, y, given in [*((x, y, given) for x, y, *given in picks), *hard_separations(graph)]:
+    for x, y, given in [
+        *((x, y, given) for x, y, *given in picks),
+        *hard_separations(graph),
+        *hard_separations(graph, 3),
+    ]:
         by_head, by_tail = reach(graph.admg, graph.mask(x), graph.mask(given))
         answers.add(answer := graph.d_separated(x, y, given))
         assert answer == (not (by_head | by_tail) & graph.mask(y))
