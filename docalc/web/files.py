@@ -10,6 +10,7 @@ from io import BytesIO
 from docalc.errors import DocalcError, match_name
 from docalc.files import ending, stream_text
 from docalc.graph.formats.endings import graph_in
+from docalc.graph.formats.tables import FromMatrix
 from docalc.graph.graph import Graph
 from docalc.identification import Identification
 from docalc.proof.files import evidence_text, parse_evidence
@@ -32,7 +33,10 @@ _FILES = {
 
 
 def load(request: Request) -> Reply:
-    """The "fields" for a graph's file or for saved evidence, from its "name" and its "content" in base64."""
+    """The "fields" for a graph's file or for saved evidence, from its "name" and its "content" in base64.
+
+    Tools write a matrix either way round, so for one there are two "readings" to choose from.
+    """
     name = text_of(request, "name")
     try:
         content = BytesIO(b64decode(text_of(request, "content"), validate=True))
@@ -45,6 +49,14 @@ def load(request: Request) -> Reply:
             raise DocalcError(f"{name} is about a policy, which the workbench cannot show. Use docalc check.")
         return {"fields": fields_of(problem)}
     graph, fields = graph_in(text, name), dict.fromkeys(FIELDS, "")
+    if isinstance(graph, FromMatrix) and graph.directed:
+        (tail, head), *_ = graph.directed
+        transposed = graph_in(text, name, transposed=True)
+        readings = [
+            {"label": f"From row to column: {tail} → {head}", "fields": fields | {"graph": str(graph)}},
+            {"label": f"From column to row (pcalg): {head} → {tail}", "fields": fields | {"graph": str(transposed)}},
+        ]
+        return {"readings": readings}
     with suppress(DocalcError):  # text that the page can read stays as its author wrote it
         if Graph(text) == graph:
             return {"fields": fields | {"graph": text.replace("\r\n", "\n")}}

@@ -295,10 +295,15 @@ def loaded(name, content):
     return ask("load", name=name, content=b64encode(content).decode())
 
 
-@pytest.mark.parametrize("ending", ["dagitty", "dot", "gml", "graphml", "csv", "matrix.csv", "edges", "dot.gz"])
+@pytest.mark.parametrize("ending", ["dagitty", "dot", "gml", "graphml", "csv", "edges", "dot.gz"])
 def test_every_kind_of_graph_file_opens(ending, tmp_path):
     (graph := dc.Graph("Z -> X -> Y; Z -> Y")).write(path := tmp_path / f"graph.{ending}")
     assert dc.Graph(loaded(path.name, path.read_bytes())["fields"]["graph"]) == graph
+
+
+def test_a_matrix_has_two_readings():
+    readings = loaded("graph.csv", b",A,B\nA,0,1\nB,0,0\n")["readings"]
+    assert [dc.Graph(each["fields"]["graph"]).directed for each in readings] == [(("A", "B"),), (("B", "A"),)]
 
 
 def test_a_damaged_file_is_refused():

@@ -214,8 +214,9 @@ def test_a_reload_loses_nothing_and_names_stay_text(workbench):
 
 def test_files_open_and_every_export_is_saved(workbench, tmp_path):
     page = workbench
-    (tmp_path / "edges.csv").write_text("from,to\nZ,X\nX,Y\nZ,Y\n")
-    page.set_input_files("#file", tmp_path / "edges.csv")
+    (tmp_path / "pcalg.csv").write_text(",X,Y,Z\nX,0,0,1\nY,1,0,1\nZ,0,0,0\n")
+    page.set_input_files("#file", tmp_path / "pcalg.csv")
+    page.get_by_role("link", name="From column to row").click()
     page.fill("#query", "P(Y | do(X))")
     expect(page.locator("#status")).to_have_text("identified")
     saved = {}
@@ -229,6 +230,14 @@ def test_files_open_and_every_export_is_saved(workbench, tmp_path):
     assert dc.Graph(saved["graph"].read_text("utf-8")) == names["graph"] == dc.Graph("Z -> X -> Y; Z -> Y")
     starts = [saved[form].read_text("utf-8")[:4] for form in ("report", "latex", "svg")]
     assert starts == ["<!DO", r"\doc", "<svg"]
+
+
+def test_a_pasted_graph_opens(workbench):
+    page = workbench
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.evaluate("navigator.clipboard.writeText('dagify(Y ~ X + Z, X ~ Z)')")
+    page.keyboard.press("Control+v")
+    expect(page.locator("#overlay .edge")).to_have_count(3)
 
 
 def test_a_long_search_is_cancelled_and_the_page_goes_on(workbench):

@@ -33,7 +33,7 @@ function item({ html, changes }, place) {
     async function onclick() {
       // If a node has been moved since, the same advice comes with the text as it is now.
       const fresh = askedOf === state.graph ? null : await inquire({ action: "advice" });
-      change(askedOf === state.graph ? fields : (fresh?.advice?.[place].changes[index].fields ?? {}));
+      change(askedOf === state.graph ? fields : (fresh?.advice?.[place]?.changes[index]?.fields ?? {}));
       byId("tab-answer").focus({ preventScroll: true });
     }
     return element("button", { type: "button", innerHTML: label, onclick });

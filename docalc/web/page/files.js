@@ -13,7 +13,24 @@ async function open(file) {
   await new Promise((resolve) => reader.addEventListener("loadend", resolve));
   const reply = await send({ action: "load", name: file.name, content: String(reader.result).split(",").at(-1) });
   if (reply.error) toast(reply.error.message);
+  else if (reply.readings) offer(reply.readings);
   else location.hash = fragment(reply.fields);
+}
+
+/** @param {{label: string, fields: Partial<typeof state>}[]} readings */
+function offer(readings) {
+  const links = readings.map(({ label, fields }) =>
+    element("a", { className: "button", href: fragment(fields), onclick: () => dialog.close() }, label),
+  );
+  const question = element("p", {}, "Which way does a 1 in this matrix point?");
+  const dialog = element(
+    "dialog",
+    { onclose: () => dialog.remove() },
+    question,
+    element("div", { className: "tools" }, ...links),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
 }
 
 /** @param {string | undefined} format */
