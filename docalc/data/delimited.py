@@ -4,6 +4,7 @@ import codecs
 import csv
 import glob
 import io
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
@@ -57,7 +58,7 @@ class Delimited(Source):
         self._copy: TemporaryDirectory[str] | None = None
         plain = self._layout.row == 0 and self._layout.separator != " " and ' "' not in text
         plain = plain and found.name == "utf-8"  # which is what DuckDB reads
-        plain = plain and not self._layout.row_names and not self._may_end_in_totals(text)
+        plain = plain and not self._layout.row_names and not self._may_end_in_totals()
         # DuckDB takes the first line break, even a quoted one, for the file's line end, and then finds no rows.
         plain = plain and {"\r", "\n"}.isdisjoint("".join(self.names))
         self._table = self._strictly(path, self._layout.separator, "NA") if plain else self._copied()
@@ -77,13 +78,11 @@ class Delimited(Source):
         self._table = self._copied()
         return action()
 
-    def _may_end_in_totals(self, start: str) -> bool:
-        """A packed file cannot be read from its end, so it is checked only if it ends within its `start`."""
-        end = start
-        if not is_packed(self._path):
-            with opened(self._path) as stream:
+    def _may_end_in_totals(self) -> bool:
+        with opened(self._path) as stream:
+            if not is_packed(self._path):  # a packed file must be read through
                 stream.seek(max(self._path.stat().st_size - _END_BYTES, 0))
-                end = stream.read().decode(errors="replace")
+            end = b"".join(deque(iter(partial(stream.read, _PIECE_BYTES), b""), 2)).decode(errors="replace")
         separator = self._layout.separator
         *_, last = ["", *end[-_END_BYTES:].rstrip(f"{FILLER}{separator}\r\n").splitlines()]
         return is_total(next(csv.reader([last], delimiter=separator), []))

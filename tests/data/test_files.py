@@ -267,3 +267,11 @@ def test_rare_labels_and_blanks_in_several_columns_stay_in_their_rows(tmp_path):
     rows = open_data(path, blanks="keep").rows(["i"], ["u", "v"])
     for name, column in zip("uv", zip(*cells, strict=True), strict=True):
         assert tuple(rows.states[name][code] for code in rows.codes[name]) == column
+
+
+def test_a_row_of_totals_is_refused_at_the_end_of_a_long_packed_file(tmp_path):
+    (path := tmp_path / "d.csv.gz").write_bytes(
+        gzip.compress(b"site,y\n" + b"northern,1\n" * 100_000 + b"Total,100000\n")
+    )
+    with pytest.raises(dc.DocalcError, match="looks like totals"):
+        dc.estimate("E[y]", "y", path)
