@@ -26,7 +26,8 @@ from docalc.graph.graph import Names
 from docalc.identification import Possibility
 from docalc.kernel.graph import Edge
 from docalc.kernel.ranges import ranges_of
-from docalc.kernel.terms import Difference, Ratio
+from docalc.kernel.terms import Difference, Expr, Ratio
+from docalc.numeric.evaluate import axis_name
 from docalc.numeric.table import Array, Cellwise, Table, table_data
 from docalc.proof.proof import Proof
 from docalc.render.document import Block, Document, Equation, Facts, Grid, Picture
@@ -310,6 +311,11 @@ def _pictures(check: Diagnostics | Sensitivity) -> list[Picture]:
         return [Picture(plot_svg(check.plot, 4.4), "The worst-case effect for each strength of a confounder")]
     heights = {"balance": min(1.5 + 0.14 * len(check.balance), 8), "overlap": 3} if check.balance else {}
     return [Picture(plot_svg(partial(check.plot, kind=kind), size), f"The {kind}") for kind, size in heights.items()]
+
+
+def pooling_notes(formula: Expr, query: Expr) -> list[str]:
+    idle = [*map(axis_name, sorted(formula.free - query.free))]
+    return [f"Any value of {listing(idle)} serves, so the estimate pools over them."] if idle else []
 
 
 def design_notes(design: Design, table: Dataset) -> list[str]:

@@ -275,3 +275,14 @@ def test_a_long_follow_up_is_counted_like_kaplan_and_meier(censoring):
     alive, kept = (", ".join(f"{name}=0" for name in columns if name[0] == kind) for kind in "YC")
     found = dc.estimate(f"P({alive} | do({kept}))" if censoring else f"P({alive})", "; ".join(edges), columns)
     assert (found.value, found.standard_error) == pytest.approx((survival, survival * greenwood**0.5))
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3])
+def test_many_thin_cells_get_the_whole_variance(rows):
+    """Y is noise with the variance 2, and each of 600 cells has so few rows that its own spread is too small."""
+    z = np.arange(300).repeat(2 * rows)
+    data = {"Z": z, "X": np.arange(len(z)) % 2, "Y": np.random.default_rng(0).binomial(8, 0.5, len(z))}
+    found = dc.estimate("E[Y | do(X=1)]", "Z -> X -> Y; Z -> Y", data, discrete=["Z"])
+    # The shares of Z add the spread of the cells' means, which is noise too.
+    assert found.standard_error == pytest.approx(np.sqrt(2 / (300 * rows) * (1 + 1 / (2 * rows))), rel=0.07)
+    assert found.interval[1] - found.value >= 1.959 * found.standard_error

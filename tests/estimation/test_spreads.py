@@ -11,10 +11,10 @@ STEPS = "X -> Z -> W -> Y; X -> Y; Z -> Y; Z <-> Y"
 
 
 def rows(seed):
-    """With fractional counts, empty cells, and a column that has one state."""
+    """With fractional counts, empty cells, thin conditions, and a column that has one state."""
     random = np.random.default_rng(seed)
-    x, z, w, y = np.indices([3, 4, 2, 5]).reshape(4, -1)
-    counts = random.gamma(1, 9, len(x)) * ((random.random(len(x)) < 0.4) | (y == (x + z) % 5))
+    x, z, w, y = np.indices([3, 12, 2, 5]).reshape(4, -1)
+    counts = random.gamma(1, 3, len(x)) * ((random.random(len(x)) < 0.4) | (y == (x + z) % 5))
     return dc.Data({"X": x, "Z": z, "W": w, "Y": 1000 + y**2, "K": 0 * x, "n": counts}, "n", weight_type="counts")
 
 

@@ -1,5 +1,6 @@
 """The plug-in estimate of any formula from counts, with an interval by the delta method or the bootstrap."""
 
+import math
 from collections.abc import Mapping
 from functools import cache
 from statistics import NormalDist
@@ -7,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 from docalc import limits, progress
-from docalc.errors import DocalcError, listing
+from docalc.errors import DocalcError
 from docalc.estimation import intervals
 from docalc.estimation.discrete.fits import Counted, Work
 from docalc.estimation.discrete.samples import Influence, Sample, Samples
@@ -15,13 +16,20 @@ from docalc.estimation.discrete.spreads import spreads
 from docalc.estimation.intervals import Range
 from docalc.estimation.options import Options
 from docalc.estimation.record import treatments_of
-from docalc.estimation.result import UNBOUNDED_RATIO, WEIGHTS_AS_COUNTS, Estimate, design_notes, na_label_notes
+from docalc.estimation.result import (
+    UNBOUNDED_RATIO,
+    WEIGHTS_AS_COUNTS,
+    Estimate,
+    design_notes,
+    na_label_notes,
+    pooling_notes,
+)
 from docalc.expr.places import open_symbols
 from docalc.expr.pooling import pooled
 from docalc.expression import Expression
 from docalc.kernel.ranges import ranges_of
 from docalc.kernel.terms import Expectation, Expr, Ratio, Term
-from docalc.numeric.evaluate import Evaluation, axis_name
+from docalc.numeric.evaluate import Evaluation
 from docalc.numeric.table import Array, Table
 
 # Each number of an answer may cost one walk back through the formula.
@@ -38,7 +46,6 @@ def estimate_discrete(
     """A table over the query's open symbols whose states the data tell. The formula's others are pooled over."""
     level, bootstrap, seed = options.level, options.bootstrap, options.seed
     symbols = [symbol for symbol in open_symbols(query) if samples.has(symbol.variable)]
-    idle = formula.free - query.free
 
     def evaluated(expression: Expr, model: Samples = samples, asked: Expr = query) -> Evaluation:
         return Evaluation(pooled(expression, asked), model, symbols, means=True, known=known)
@@ -79,9 +86,9 @@ def estimate_discrete(
     for cell in progress.track(np.ndindex(values.shape), "Intervals", values.size, "cell"):
         value, t = float(values[cell]), z
         if at_once:
-            error, down, up = (float(each[cell]) for each in at_once)
+            error, down, up, hidden = (float(each[cell]) for each in at_once)
         else:
-            rows, down, up, clusters = influence(whole, cell)
+            rows, down, up, hidden, clusters = influence(whole, cell)
             error = float(np.sqrt(samples.covariance(rows[None]).item()))
             t = intervals.quantile(level, min(samples.degrees_of_freedom(rows), clusters - 1))
             if slopes is not None:
@@ -97,14 +104,14 @@ def estimate_discrete(
             interval = intervals.fieller(top, bottom, samples.covariance(both), t)
         else:
             interval = intervals.from_margin(query, value, t * error, possible, is_share)
-        errors[cell] = error
-        low[cell], high[cell] = intervals.widened(value, interval, down, up, possible)
+        errors[cell], more = math.hypot(error, hidden**0.5), t * hidden**0.5
+        low[cell], high[cell] = intervals.widened(
+            value, interval, math.hypot(down, more), math.hypot(up, more), possible
+        )
 
     # With unequal weights on the answer's cells, no term's gradient cancels out.
     thinnest = samples.thinnest(whole.gradient(np.sqrt(np.arange(values.size) + 2).reshape(values.shape)), _THINNEST)
-    notes = []
-    if idle:
-        notes.append(f"Any value of {listing(map(axis_name, sorted(idle)))} serves, so the estimate pools over them.")
+    notes = pooling_notes(formula, query)
     if thinnest and thinnest[0].rows < _FEW_ROWS:
         notes.append(f"Some cells have fewer than {_FEW_ROWS} rows, so the interval is rough.")
     if np.isinf(high).any():

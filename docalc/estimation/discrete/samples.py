@@ -21,12 +21,13 @@ from docalc.expr.pooling import pooling_weights
 from docalc.kernel.terms import Event, Expectation, Expr, Term, nested_events
 from docalc.numeric.counting import cell_numbers
 from docalc.numeric.evaluate import term_index
-from docalc.numeric.table import Array, Codes
+from docalc.numeric.table import Array, Codes, Mask
 from docalc.syntax.grammars import quote
 from docalc.syntax.printer import printed
 
 # The most cells that the tables of one formula's terms may have together.
 TERM_CELLS = 50_000_000
+THIN, MANY_THIN = 20, 10  # conditions with under so many rows are thin; from so many on, their shortfalls add up
 _FEW_FIXED = 6  # more states than this, as in a long follow-up, share one axis of a table
 _MET = "1"  # the state of that axis for the rows that have them all
 
@@ -40,6 +41,20 @@ class _Conditional(NamedTuple):
     totals: Array  # of each row
     probabilities: Array  # NaN in a row that has no data
 
+    @property
+    def thin(self) -> Mask:
+        return (self.totals > 0) & (self.totals < THIN)
+
+    def shortfall(self, rows: Mask | slice = slice(None)) -> Array:
+        """For each cell of these rows, the factor of a squared deviation in the variance that thin conditions hide.
+
+        A spread about the mean of n rows is too small by 1 / n. A lone row has none, and takes that of all the rows.
+        """
+        totals, overall = self.totals[rows], self.counts.sum(0) / self.totals.sum()
+        return self.thin[rows] * np.where(
+            totals < 2, overall, self.probabilities[rows] / (totals * (totals - 1)).clip(1)
+        )
+
 
 class Influence(NamedTuple):
     """How a number responds to the data."""
@@ -47,6 +62,7 @@ class Influence(NamedTuple):
     rows: Array  # its derivative by the count of each distinct row, the samples one after the other
     down: float  # how far it falls if a few more rows land in the worst empty cell of each term
     up: float
+    hidden: float  # the variance that the rows do not show, since many conditions have few of them
     clusters: float = math.inf  # the fewest that any term rests on
 
 
@@ -249,7 +265,7 @@ class Samples:
     def influence(self, gradient: Mapping[Term, Array], few: float) -> Influence:
         """From a number's gradient by the terms, to that by the counts. `few` rows are tried in each empty cell."""
         rows, down, up = [np.zeros(len(sample.counts)) for sample in self.samples], 0.0, 0.0
-        fewest = math.inf
+        hidden, fewest = 0.0, math.inf
         for term, flow in self.counted(gradient):
             number, slope = self.origins[term], self.spread(term, flow)
             table = self.samples[number].table(term)
@@ -260,8 +276,12 @@ class Samples:
             if not table.counts.all():
                 shifts = np.where(table.counts == 0, gain * few / (table.totals + few), 0)
                 down, up = math.hypot(down, shifts.min(initial=0)), math.hypot(up, shifts.max(initial=0))
+            if table.thin.sum() >= MANY_THIN and (thin := table.thin[:, 0] & slope.any(axis=1)).sum() >= MANY_THIN:
+                factors = table.shortfall(thin)
+                means = np.average(slope[thin], 1, factors, keepdims=True)
+                hidden += float((factors * (slope[thin] - means) ** 2).sum())
             fewest = min(fewest, self._clusters(term, slope))
-        return Influence(np.concatenate(rows), down, up, fewest)
+        return Influence(np.concatenate(rows), down, up, hidden, fewest)
 
     def _clusters(self, term: Term, slope: Array) -> float:
         """How many clusters have rows under the conditions at which the term counts."""

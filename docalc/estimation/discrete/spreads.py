@@ -11,21 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from docalc.estimation.discrete.samples import Sample, Samples
+from docalc.estimation.discrete.samples import MANY_THIN, Sample, Samples
 from docalc.kernel.terms import Expectation, Term
 from docalc.numeric.contract import aligned
 from docalc.numeric.evaluate import Evaluation, Jacobian
-from docalc.numeric.table import Array
+from docalc.numeric.table import Array, Mask
 
 _MOST_SLOPES = 30_000_000
 
 
 class Spreads(NamedTuple):
-    """For each number, its standard error and the shifts that empty cells allow, as in `Influence`."""
+    """For each number, its standard error by the delta method, and the rest as in `Influence`."""
 
     error: Array
     down: Array
     up: Array
+    hidden: Array
 
 
 def spreads(evaluation: Evaluation, samples: Samples, few: float) -> Spreads | None:
@@ -42,16 +43,17 @@ def spreads(evaluation: Evaluation, samples: Samples, few: float) -> Spreads | N
     for (one, left, i), (other, right, j) in combinations(tables, 2):
         if one == other and not ({*left} <= {*right[:j]} or {*right} <= {*left[:i]}):
             return None
-    variance, down, up = (np.zeros(evaluation.values.shape) for _ in range(3))
+    variance, down, up, hidden = (np.zeros(evaluation.values.shape) for _ in range(4))
     for (number, _, _), terms in sorted(tables.items()):
         table = _Table(samples, samples.samples[number], terms, variance.shape)
         if np.prod(table.shape, dtype=float) > _MOST_SLOPES:
             return None
         slopes = [table.slopes(term, terms[term]) for term in sorted(terms, key=str)]
         variance += table.variance(sum(slopes[1:], slopes[0]))
+        hidden += sum(map(table.hidden, slopes))
         for least, most in (table.shifts(each, few) for each in slopes):
             down, up = np.hypot(down, least), np.hypot(up, most)
-    return Spreads(np.sqrt(variance), down, up)
+    return Spreads(np.sqrt(variance), down, up, hidden)
 
 
 class _Table:
@@ -69,16 +71,16 @@ class _Table:
         tied = dict(set.intersection(*ties))
         self._rest = [place for place in range(len(table.shape)) if place not in tied]
         self.shape = [*answer, *(table.shape[place] for place in self._rest)]
-        axes = tuple(tied[p] if p in tied else len(answer) + self._rest.index(p) for p in range(len(table.shape)))
-        conditions, everything = table.conditions, tuple(range(len(self.shape)))
-        self._outcomes = tuple(axis for axis in axes[conditions:] if axis >= len(answer))
-        self._others = everything[len(answer) :]
-        self._counts = aligned((table.counts.reshape(table.shape), axes), everything)
-        self._totals, self._empties = (
-            aligned((each.reshape(table.shape[:conditions]), axes[:conditions]), everything)
-            for each in (table.totals, (table.counts == 0).sum(1))
-        )
-        self._share = np.divide(1, self._totals, np.zeros(self._totals.shape), where=self._totals > 0)
+        axes = [tied[p] if p in tied else len(answer) + self._rest.index(p) for p in range(len(table.shape))]
+        self._table, self._axes, self._others = table, tuple(axes), tuple(range(len(answer), len(self.shape)))
+        self._outcomes = tuple(axis for axis in axes[table.conditions :] if axis >= len(answer))
+
+    def _by_cell(self, values: Array | Mask) -> Array:
+        return aligned((np.reshape(values, self._table.shape), self._axes), tuple(range(len(self.shape))))
+
+    def _by_condition(self, values: Array | Mask) -> Array:
+        shape, axes = (each[: self._table.conditions] for each in (self._table.shape, self._axes))
+        return aligned((np.reshape(values, shape), axes), tuple(range(len(self.shape))))
 
     def slopes(self, term: Term, jacobians: Sequence[Jacobian]) -> Array:
         """The derivatives by the table's probabilities."""
@@ -96,25 +98,37 @@ class _Table:
             found[*grids[: self._depth], *(index[place] for place in self._rest)] += values
         return found
 
-    def _summed(self, values: Array) -> Array:
+    def _summed(self, values: Array | Mask) -> Array:
         return np.asarray(values.sum(self._outcomes, keepdims=True) if self._outcomes else values)
 
-    def _mean(self, slopes: Array) -> Array:
-        return self._summed(slopes * (self._counts * self._share))
+    def _mean(self, slopes: Array, factors: Array) -> Array:
+        totals = factors.sum(1, keepdims=True)
+        return self._summed(slopes * self._by_cell(factors / np.where(totals > 0, totals, 1)))
+
+    def _squares(self, slopes: Array, factors: Array) -> Array:
+        """The squared deviations, each times its cell's factor. A state that a number does not read has the slope 0."""
+        mean, read = self._mean(slopes, factors), self._by_cell(factors)
+        unread = (self._by_condition(factors.sum(1)) - self._summed(read)).clip(0)
+        return np.asarray((self._summed(read * (slopes - mean) ** 2) + unread * mean**2).sum(self._others))
 
     def variance(self, slopes: Array) -> Array:
-        """The rows with the states of an outcome that a number does not read have the slope 0."""
-        mean, unread = self._mean(slopes), (self._totals - self._summed(self._counts)).clip(0)
-        squares = self._summed(self._counts * (slopes - mean) ** 2) + unread * mean**2
-        return np.asarray((squares * self._share**2).sum(self._others))
+        totals = self._table.totals
+        return self._squares(slopes, self._table.counts / np.where(totals > 0, totals, 1) ** 2)
+
+    def hidden(self, slopes: Array) -> Array:
+        if self._table.thin.sum() < MANY_THIN:
+            return np.zeros(())
+        thin = (self._summed(slopes != 0) > 0) * self._by_condition(self._table.thin)
+        return np.asarray((thin.sum(self._others) >= MANY_THIN) * self._squares(slopes, self._table.shortfall()))
 
     def shifts(self, slopes: Array, few: float) -> tuple[Array, Array]:
         """How far a few rows in the worst empty cell move each number, down and up."""
-        if not self._empties.any():
+        counts, totals = self._table.counts, self._by_condition(self._table.totals)
+        if counts.all():
             return np.zeros(()), np.zeros(())
-        mean, empty = self._mean(slopes), self._counts == 0
-        pull = (self._totals > 0) * few / (self._totals + few)
-        both = (slopes - mean) * (pull * empty), mean * (-pull * (self._empties > self._summed(empty)))
+        mean, empty, pull = self._mean(slopes, counts), self._by_cell(counts == 0), (totals > 0) * few / (totals + few)
+        unread = self._by_condition((counts == 0).sum(1)) > self._summed(empty)
+        both = (slopes - mean) * (pull * empty), mean * (-pull * unread)
         return (
             np.minimum(*(each.min(self._others, initial=0) for each in both)),
             np.maximum(*(each.max(self._others, initial=0) for each in both)),

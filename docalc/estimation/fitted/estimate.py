@@ -20,7 +20,7 @@ from docalc.estimation.fitted.rows import Index, Rows
 from docalc.estimation.fitted.small_groups import grouped, small_groups
 from docalc.estimation.options import DOUBLY_ROBUST, STANDARDISATION, TRIM, WEIGHTING, Options
 from docalc.estimation.record import Fit, outcomes_of, treatments_of
-from docalc.estimation.result import UNBOUNDED_RATIO, Cell, Estimate
+from docalc.estimation.result import UNBOUNDED_RATIO, Cell, Estimate, pooling_notes
 from docalc.expr.places import open_symbols
 from docalc.expr.pooling import pooled
 from docalc.expression import Expression
@@ -93,8 +93,7 @@ def estimate_fitted(
         Table(states, column.reshape(shape), name)
         for name, column in zip(("value", "low", "high", "standard_error"), columns, strict=True)
     )
-    if idle := formula.free - query.free:
-        notes.append(f"Any value of {listing(map(axis_name, sorted(idle)))} serves, so the estimate pools over them.")
+    notes += pooling_notes(formula, query)
     if np.isinf(columns[2]).any():
         notes.append(UNBOUNDED_RATIO)
     if options.resamples:
