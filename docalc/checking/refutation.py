@@ -3,10 +3,12 @@
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
+from docalc import limits
 from docalc.checking.monotone_models import made_monotone
 from docalc.checking.states import fewest_states, latent_names, more_states
 from docalc.errors import DocalcError, NotIdentifiable, Undecided
@@ -29,6 +31,8 @@ TRIES = 8  # half of them with the fewest states, and half with more
 _TINY = 1e-200
 _ROUNDING, _PLAIN = 1e-9, 0.01  # a gap that is no accident of arithmetic, and one that a reader sees at once
 _MOST_CUTS = 40  # sets of edges that a model is tried without
+_MOST_CELLS = 10_000_000
+_CELLS_TO_CUT = 200_000  # in a model whose edges are still worth the tries
 _MOST_PARENTS = 8  # with which every variable may have more states
 
 States = Mapping[str, Sequence[str]]
@@ -105,7 +109,8 @@ def refute(graph: Graph, one: Expr, other: Expr, monotone: Monotone = ()) -> Ref
                     states, best = fewer, found
                     break
     beyond_tables = not _has_formulas(best.model, one, other)
-    cuts = deque([edges] if edges and max(one.size, other.size) <= READABLE else [])
+    small = sum(table.size for _, table in best.model.cpts.values()) <= _CELLS_TO_CUT
+    cuts = deque([edges] if edges and small and max(one.size, other.size) <= READABLE else [])
     for _ in range(_MOST_CUTS):
         if not cuts:
             break
@@ -182,10 +187,11 @@ def _random_model(graph: Graph, states: States, edges: Sequence[Edge], seed: int
     labels = dict.fromkeys(parents, ("0", "1")) | dict(states)
     arrows = [(tail, head) for head, above in parents.items() for tail in above]
     labelled = graph.absent and Graph(nodes=parents, directed=arrows, absent=contexts.surviving(graph.absent, arrows))
-    cpts = {}
+    cpts, cells = {}, 0
     for name, above in parents.items():
         *rows, size = sizes = [len(labels[variable]) for variable in (*above, name)]
         require_cells(sizes, f"a random table for {name}")
+        limits.require(cells := cells + prod(sizes), _MOST_CELLS, "cells in the tables of a random model")
         total = 10 ** (len(str(2 * size)) + (seed == TRIES // 2 - 1))
         weights = rng.dirichlet([0.7] * size, rows)
         if seed == 1:  # a weak effect fades along a path, so in one try each variable mostly copies its parents' sum

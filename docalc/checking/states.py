@@ -31,9 +31,10 @@ def labels_used(expressions: Sequence[Expr], graph: Graph) -> dict[str, list[str
     # A range with two ends, such as 0<X<1, needs a state inside it.
     for part in (part for expression in expressions for part in expression.parts()):
         for one, other in combinations([each for each in part.children if isinstance(each, Indicator)], 2):
+            if one.free != other.free or one.relation[0] == other.relation[0]:
+                continue
             labels = used[min(one.free).variable]
-            inside = any(one.holds(number, float) and other.holds(number, float) for number in spelled_numbers(labels))
-            if one.free == other.free and not inside:
+            if not any(one.holds(number, float) and other.holds(number, float) for number in spelled_numbers(labels)):
                 labels.add(_label((one.bound + other.bound) / 2))
     return {variable: sorted(labels, key=in_order) for variable, labels in used.items()}
 

@@ -1,8 +1,8 @@
 """The checks on what a graph is built from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain
+from itertools import chain, islice
 from math import isfinite
 
 from docalc import limits
@@ -76,16 +76,26 @@ def find_cycle(edges: Iterable[Edge]) -> list[str]:
     return []
 
 
-def checked_states(name: str, listed: str | Iterable[object]) -> tuple[str, ...]:
+def declared_states(given: Mapping[str, str | Iterable[object]]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    count = 0
+    for name, listed in given.items():
+        count += len(states := _checked_states(name, listed))
+        limits.require(count, limits.GRAPH_STATES, "declared states in a graph")
+        yield name, states
+
+
+def _checked_states(name: str, listed: str | Iterable[object]) -> tuple[str, ...]:
     """Labels, or the text of a file's attribute, which has commas between them."""
     try:
-        states = tuple(str(label).strip() for label in (listed.split(",") if isinstance(listed, str) else listed))
+        labels = listed.split(",") if isinstance(listed, str) else listed
+        states = tuple(str(label).strip() for label in islice(labels, limits.VARIABLE_STATES + 1))
     except TypeError:
         states = ()
+    limits.require(len(states), limits.VARIABLE_STATES, f"declared states of {name}")
     if len(set(map(meaning, states))) < max(len(states), 2) or not all(label and "," not in label for label in states):
         raise DocalcError(
-            f'The states of {name} are {listed!r}. List two or more, as in states="0,1". They must hold no comma, and'
-            " differ in more than letter case or the spelling of a number."
+            f'The states of {name} are {listed!r:.200}. List two or more, as in states="0,1". They must hold no'
+            " comma, and differ in more than letter case or the spelling of a number."
         )
     return states
 

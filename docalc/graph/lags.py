@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from docalc import limits
 from docalc.errors import DocalcError, counted, reworded
-from docalc.graph.contexts import Written, read_label
+from docalc.graph.contexts import LabelReader, Written, require_conditions
 from docalc.kernel.graph import Edge, Label
 
 LONGEST_LAG = 1_000
@@ -52,7 +52,7 @@ def checked(
     edges: Sequence[Lagged], directed: Sequence[Edge], static: Collection[str], states: Mapping[str, tuple[str, ...]]
 ) -> tuple[Lagged, ...]:
     """Each edge once, in one order, with its label read."""
-    lags, found = _parent_lags(edges, directed), dict[Lagged, Label]()
+    lags, found, reader = _parent_lags(edges, directed), dict[Lagged, Label](), LabelReader(states)
     for each in edges:
         if name := next((end for end in (each.tail, each.head) if end in static), None):
             raise DocalcError(f"{name} is static, so the edge {each} has no meaning. Leave out the lag.")
@@ -60,9 +60,9 @@ def checked(
         if written := each.absent:
             if each.edge != "->":
                 raise confounding_label(each.tail, each.head)
-            others = [name for name, times in lags[each.head].items() if name != each.tail or times != {each.lag}]
+            tail = each.tail if lags[each.head][each.tail] == {each.lag} else None  # it may act at another lag too
             with reworded(f"The label of {each}: "):
-                found[bare] = read_label(label + read_label(written, others, states), others, states)
+                found[bare] = reader.read(written, lags[each.head], tail, label)
     return tuple(sorted(each._replace(absent=label) for each, label in found.items()))
 
 
@@ -99,8 +99,10 @@ def unrolled(parts: Mapping[str, Any], marks: Iterable[str], times: int) -> dict
     edges = [Lagged(a, "->", b, 0, parts["absent"].get((a, b), ())) for a, b in parts["directed"]]
     edges += [*(Lagged(a, "<->", b, 0) for a, b in parts["bidirected"]), *parts["lagged"]]
     way_out = f"Unroll it over fewer than {counted(times, 'time')}."
+    limits.require(times, limits.GRAPH_NODES, "times", way_out)
     limits.require(len(static) + (len(nodes) - len(static)) * times, limits.GRAPH_NODES, "nodes", way_out)
     limits.require(len(edges) * times, limits.GRAPH_EDGES, "edges", way_out)
+    require_conditions(sum(len(context) for each in edges for context in each.absent) * times, way_out)
     for tail, head in parts["directed"]:
         if head in static and tail not in static:
             raise DocalcError(f"{head} is static, so no one time of {tail} causes it. Remove the edge, or the mark.")

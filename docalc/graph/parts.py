@@ -85,11 +85,9 @@ def attributes(parts: Parts) -> dict[str, Any]:
     found: dict[str, Any] = {"_admg": admg, "nodes": admg.names, "cycle": cycle, "kind": kind}
     for mark, names in parts.marks.items():
         found[mark] = frozenset([match_name(name, admg.number) for name in names] if names else ())
-    for word, given, checked in (
-        ("states", parts.states, checks.checked_states),
-        ("positions", parts.positions, checks.checked_position),
-    ):
-        found[word] = MappingProxyType({match_name(name, admg.number): checked(name, given[name]) for name in given})
+    positions = ((name, checks.checked_position(name, given)) for name, given in parts.positions.items())
+    for word, checked in ("states", checks.declared_states(parts.states)), ("positions", positions):
+        found[word] = MappingProxyType({match_name(name, admg.number): value for name, value in checked})
     found["edges"] = MappingProxyType({symbol: tuple(pairs) for symbol, pairs in edges.items()})
     found["undirected"] = _each_once(edges["--"], "--")
     found |= {word: _each_once(edges[symbol], symbol) for symbol, word in CIRCLES.items() if symbol in edges}

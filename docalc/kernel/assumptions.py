@@ -1,5 +1,6 @@
 """What a problem takes for granted beyond its graph. Only the user adds to it."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from docalc.kernel.labels import meaning
@@ -22,13 +23,18 @@ class Monotonicity(NamedTuple):
         if not isinstance(state, str):
             return None
         if self.order:
-            return {meaning(label): place for place, label in enumerate(self.order)}.get(meaning(state))
+            return _places(self.order).get(meaning(state))
         return number if isinstance(number := meaning(state), float) else None
 
     def less(self, one: object, other: object) -> bool:
         """Whether both are labels, and the first comes before the second."""
         low, high = self.rank(one), self.rank(other)
         return low is not None and high is not None and low < high
+
+
+@lru_cache
+def _places(order: tuple[str, ...]) -> dict[str | float, int]:
+    return {meaning(label): place for place, label in enumerate(order)}
 
 
 class Assumptions(NamedTuple):

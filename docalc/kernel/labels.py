@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from math import isfinite
 from unicodedata import category, normalize
 
@@ -10,6 +11,7 @@ from docalc.kernel.terms import Event, nested_events
 TRUTH = {"false": "0", "true": "1"}
 
 
+@lru_cache(maxsize=2**17)
 def meaning(label: str) -> str | float:
     """What is left of a label without its letter case, typeface and spacing, or the number that it spells."""
     text = "".join(c for c in normalize("NFKC", label) if category(c) != "Cf" and not c.isspace()).casefold()

@@ -6,7 +6,7 @@ for possible, and it rules out some of the models that a certificate speaks of.
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
-from itertools import permutations
+from itertools import islice, permutations
 from typing import TypeVar
 
 from docalc.kernel.assumptions import Monotonicity
@@ -61,19 +61,20 @@ def consequences(graph: MixedGraph, monotone: Monotone, facts: Sequence[Event]) 
     facts = list(facts)
     while not (worlds := Worlds(graph.admg, facts, [side for each in monotone for side in each[:2]])).contradictory:
         pairs = [(worlds.find(each.lesser), worlds.find(each.greater)) for each in monotone]
-        rising, found = _closure(pairs), []
+        higher, lower, found = _closure(pairs), _closure([(high, low) for low, high in pairs]), []
         for each in monotone:
+            states = declared(graph, each.variable)
             for side in each[:2]:
                 copy, value = worlds.find(side), worlds.setting(side)
-                below = [worlds.known(low) for low, high in rising if high is copy]
-                above = [worlds.known(high) for low, high in rising if low is copy]
-                options = [value] if isinstance(value, str) else declared(graph, each.variable)
-                left = [
+                below, above = ({*map(worlds.known, related.get(copy, ()))} for related in (lower, higher))
+                options = [value] if isinstance(value, str) else states
+                fitting = (
                     state
                     for state in options
                     if not any(each.less(state, low) for low in below)
                     and not any(each.less(high, state) for high in above)
-                ]
+                )
+                left = [*islice(fitting, 2)]
                 if options and not left:
                     return None
                 if len(left) == 1 < len(options):
@@ -141,13 +142,16 @@ def _rises(monotone: Monotone, variable: str, parent: str, start: str, end: str)
         for greater in each.greater.world
         if each.variable == variable and lesser.variable == greater.variable == parent
     ]
-    return meaning(start) == meaning(end) or (meaning(start), meaning(end)) in _closure(steps)
+    return meaning(start) == meaning(end) or meaning(end) in _closure(steps).get(meaning(start), ())
 
 
-def _closure(pairs: Iterable[tuple[T, T]]) -> set[tuple[T, T]]:
-    """The transitive closure of a relation, by Warshall's algorithm."""
-    found = set(pairs)
-    for middle in {first for first, _ in found}:
-        ends = [last for first, last in found if first == middle]
-        found |= {(first, end) for first, last in found if last == middle for end in ends}
+def _closure(pairs: Iterable[tuple[T, T]]) -> dict[T, set[T]]:
+    """What each item leads to in the transitive closure of a relation, by Warshall's algorithm."""
+    found: dict[T, set[T]] = {}
+    for first, last in pairs:
+        found.setdefault(first, set()).add(last)
+    for middle, ends in found.items():
+        for own in found.values():
+            if middle in own:
+                own |= ends
     return found

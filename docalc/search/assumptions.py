@@ -24,6 +24,7 @@ from docalc.syntax.vocabulary import Labels
 
 Assume = str | Iterable[str] | None
 LINEAR = "linear"
+MOST_CHARACTERS = 10_000
 MOST_ASSUMPTIONS = 50
 _FORMS = f'An assumption is "{LINEAR}", or monotonicity such as "X_{{Z=1}} >= X_{{Z=0}}".'
 
@@ -37,6 +38,7 @@ def read_assumptions(
     if not all(isinstance(text, str) for text in texts):
         raise DocalcError(f"assume takes one string or several. {_FORMS}")
     limits.require(len(texts), MOST_ASSUMPTIONS, "assumptions")
+    limits.require(max(map(len, texts), default=0), MOST_CHARACTERS, "characters in one assumption")
     others = [text for text in texts if text.strip().lower() != LINEAR]
     monotone = [each for text in others for each in _inequalities(text, graph, labels)]
     limits.require(len(monotone), MOST_ASSUMPTIONS, "assumptions")

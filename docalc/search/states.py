@@ -48,6 +48,7 @@ class _Restater(Folder):
     def __init__(self, formula: Expr, graph: MixedGraph, monotone: Monotone) -> None:
         super().__init__(formula, graph.admg, lambda term: True)
         self._declaring, self._monotone = graph, monotone
+        self._states = {name: states for name, states in graph.states.items() if len(states) <= _MOST_ADDENDS}
 
     def collect(self) -> None:
         """Make a sum of addends that run through all the states, and one term of a complement."""
@@ -75,12 +76,12 @@ class _Restater(Folder):
             limits.require(self.formula.size, LARGEST, "variables in the line with its states written out")
 
     def _write_out(self, place: Place, part: Expr, only_numbers: bool) -> bool:
-        states = self._declaring.states
+        states = self._states
         if isinstance(part, Expectation) and (name := part.outcome[0].variable) in states:
             self.record(place, as_sum(part, *fresh([Symbol(name)], part.free).values()), "expectation")
             return True
         for symbol in part.symbols if isinstance(part, Sum) else ():
-            wanted = not only_numbers or Value(symbol) in part.parts()
+            wanted = symbol.variable in states and (not only_numbers or Value(symbol) in part.parts())
             if wanted and (written := enumerated(self._declaring, part, symbol)):
                 self.record(place, written, "states")
                 return True
@@ -88,7 +89,7 @@ class _Restater(Folder):
 
     def _drop_last_state(self, place: Place, part: Expr) -> bool:
         for event in part.outcome if type(part) is Term else ():
-            is_last = event.value in self._declaring.states.get(event.variable, ())[-1:]
+            is_last = event.value in self._states.get(event.variable, ())[-1:]
             if is_last and (written := complement(self._declaring, part, event)):
                 self.record(place, written, "states")
                 return True
@@ -119,13 +120,13 @@ class _Restater(Folder):
         graph = self._declaring
         if type(addend) is Term:
             for event in addend.outcome:
-                for state in graph.states.get(event.variable, ()) if isinstance(event.value, str) else ():
+                for state in self._states.get(event.variable, ()) if isinstance(event.value, str) else ():
                     whole = _with_event(addend, event, other := event._replace(value=state))
                     if other != event and (written := complement(graph, whole, other)):
                         yield -1, whole, written
         terms = term_places(addend)
         taken = {event.value for _, term in terms for event in nested_events(term.events)}
-        for name in sorted(addend.variables().intersection(graph.states)):
+        for name in sorted(addend.variables().intersection(self._states)):
             (symbol,), first = fresh([Symbol(name)], taken).values(), Event(name, graph.states[name][0])
             holders = [(at, term) for at, term in terms if any(e[:2] == first[:2] for e in nested_events(term.events))]
             choices = (chosen for size in range(len(holders), 0, -1) for chosen in combinations(holders, size))

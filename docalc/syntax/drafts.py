@@ -107,6 +107,7 @@ def _term(kind: type[Term], outcome: Sequence[Any], do: Sequence[Event], given: 
         raise DocalcError("do(...) stands after the bar, as in P(Y | do(X)).")
     if _Range not in kinds:
         return kind(outcome, do, given)
+    limits.require(sum(type(each) is _Range for each in (*outcome, *given)), limits.TERM_RANGES, "ranges in one term")
     if not any(event.world for event in map(_event_of, (*outcome, *given))):
         means = [event.variable for event in outcome if kind is Expectation]
         stated = [each.variable for each in outcome if _is_number(each)]

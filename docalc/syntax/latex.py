@@ -5,12 +5,13 @@ A command that is not known stays as it is, so that it is an error in a formula 
 
 import re
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Literal, NamedTuple
 from unicodedata import normalize
 
 from lark import Token, Transformer
 
+from docalc import limits
 from docalc.syntax.grammars import QUOTED, Syntax, quote, unquote
 from docalc.syntax.latex_signs import ACCENTS, COMMANDS, GREEK
 from docalc.syntax.mistakes import latex_mistake
@@ -189,5 +190,9 @@ _SYNTAX = Syntax("latex", _Reader(), latex_mistake, noun="formula")
 
 
 def read_pieces(latex: str) -> list[Piece]:
+    limits.require(len(latex), limits.LATEX_CHARACTERS, "characters of LaTeX", "Give it as plain text.")
+    # Each group is read again within every group around it.
+    depths = accumulate(((sign == "{") - (sign == "}") for sign in latex), lambda depth, step: max(depth + step, 0))
+    limits.require(sum(depths), limits.LATEX_NESTED, "characters of LaTeX, counted once for each brace around them")
     pieces: list[Piece] = _SYNTAX.parse(latex)
     return pieces

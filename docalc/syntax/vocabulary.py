@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Protocol
 from unicodedata import normalize
 
+from docalc import limits
 from docalc.errors import DocalcError, listing
 from docalc.expr.places import transform
 from docalc.expr.value_labels import spellings
@@ -107,6 +108,7 @@ class Vocabulary:
 
     def with_subscripts(self, expr: Expr) -> Expr:
         """Y_x and x̂ as a subscript and as do(x), unless they are names; R_{x} as a name, if only that is one."""
+        self._times = 0  # the variables that ranges such as X_0..9 have stood for
 
         def read(term: Expr) -> Expr:
             if not isinstance(term, Term) or type(term) not in (Term, Expectation):
@@ -171,7 +173,10 @@ class Vocabulary:
         """The event at each time of a range such as Dose_0..2 or Dose_0..Dose_2, with both ends."""
         if self._knows(event.variable) or not (names := names_in_range(event.variable)):
             return [event]
-        return [_renamed(event, self.name(name)) for name in names]
+        events = [_renamed(event, self.name(name)) for name in names]
+        self._times += len(events)
+        limits.require(self._times, limits.QUERY_SIZE, "variables that the ranges of times stand for")
+        return events
 
     def _letters(self, typed: str) -> list[str]:
         """One name, or a few one-letter names with no commas between them, or neither."""

@@ -30,6 +30,7 @@ from docalc.search.strategies import best_plan
 from docalc.search.terms import canonical
 
 MOVES, MOVES_PER_NODE = 3_000, 20
+MOST_CASES = 100  # the states of a variable that a proof is split on
 
 
 class OutOfMoves(Exception):
@@ -44,7 +45,7 @@ class Search:
 
     def __init__(self, graphs: ContextGraphs, free: frozenset[Symbol], piecewise: bool) -> None:
         self._graphs, self._whole, self._free, self._piecewise = graphs, graphs.whole, free, piecewise
-        self._states = graphs.graph.states
+        self._states = {name: own for name, own in graphs.graph.states.items() if len(own) <= MOST_CASES}
         self._least = graphs.lacking(tuple(graphs.labels))
         self._solved: dict[Term, Derivation | None] = {}
         self._open: dict[Term, bool] = {}  # the terms that are being solved, and whether each was met again
