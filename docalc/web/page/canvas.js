@@ -36,6 +36,7 @@ export const view = { x: 0, y: 0, scale: LARGEST }; // its centre, and the pixel
 
 /** @type {string | null} */
 let drawnText = null;
+let painted = "";
 let mustFit = true;
 /** @type {Marks | null} */
 let resting = null;
@@ -96,6 +97,8 @@ export function forget() {
 
 /** @param {string} svg */
 export function paint(svg) {
+  if (svg === painted) return;
+  painted = svg;
   byId("picture").innerHTML = svg;
   look({});
 }

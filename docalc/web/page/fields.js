@@ -44,7 +44,7 @@ export function showFault(origin, fault) {
     byId(`${field}-error`).textContent = own?.message ?? "";
     byId(field).ariaInvalid = String(Boolean(own));
     mirror(field).replaceChildren(...(own?.span ? underlined(state[field], ...own.span) : []));
-    align(field);
+    if (own) align(field); // which has the browser lay out the whole page
     if (own && premises.contains(byId(field))) premises.open = true;
   }
 }
