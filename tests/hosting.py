@@ -1,5 +1,6 @@
 """The workbench at an address of this computer, in each way that it runs."""
 
+import time
 from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -34,3 +35,10 @@ def hosted(folder):
     """The address of a plain file host for the folder."""
     with running(ThreadingHTTPServer(("127.0.0.1", 0), partial(_FileHost, directory=folder))) as server:
         yield f"http://127.0.0.1:{server.server_port}/"
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

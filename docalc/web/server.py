@@ -133,11 +133,12 @@ class _Handler(BaseHTTPRequestHandler):
         request = self._request(first)
         with (
             workers.borrow(self.connection) as worker,
+            using_temporary_folder(),
             TemporaryDirectory(dir=worker.folder, ignore_cleanup_errors=True) as folder,
         ):
             uploads = [Path(folder, str(number)) for number in range(len(sizes))]
             for path, size in zip(uploads, sizes, strict=True):
-                with using_temporary_folder(), path.open("wb") as file:
+                with path.open("wb") as file:
                     for start in range(0, size, _PIECE_BYTES):
                         file.write(self._read(min(_PIECE_BYTES, size - start)))
             return worker.call(self.connection, estimate, request, uploads)

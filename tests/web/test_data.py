@@ -2,11 +2,13 @@
 
 import gzip
 import json
+import os
 import socket
 from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
+from hosting import eventually
 
 import docalc as dc
 from docalc import limits
@@ -95,7 +97,7 @@ def upload(server, sizes, body):
 
 
 def stored(server):
-    return [path for worker in [*server.workers.all] for path in worker.folder.rglob("*") if path.is_file()]
+    return [name for worker in [*server.workers.all] for _, _, names in os.walk(worker.folder) for name in names]
 
 
 def test_large_data_are_refused_unread_and_a_broken_upload_leaves_no_file(server):
@@ -106,6 +108,14 @@ def test_large_data_are_refused_unread_and_a_broken_upload_leaves_no_file(server
         connection.shutdown(socket.SHUT_WR)
         assert connection.recv(100) == b""
     assert not stored(server)
+
+
+def test_a_cancelled_estimate_leaves_no_file(server):
+    options = {"weights": "patients", "bootstrap": "100000"}
+    request, table = json.dumps(FIELDS | {"names": ["a.csv"], "options": options}).encode(), b"A title\n\n" + STONES
+    with upload(server, f"{len(request)},{len(table)}", request + table):
+        eventually(lambda: stored(server))
+    eventually(lambda: not stored(server))
 
 
 def test_a_dropped_file_gives_an_estimate_with_diagnostics_under_docalc_web(workbench, way, server):

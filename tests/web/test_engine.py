@@ -44,3 +44,11 @@ def test_a_slow_request_holds_up_no_other_and_a_cancel_ends_its_worker(first_vis
             break
         first_visit.wait_for_timeout(20)
     assert before - set(workers())
+
+
+def test_the_graph_of_the_command_opens_through_the_address_for_the_browser(browser, server, monkeypatch):
+    monkeypatch.setattr(server, "graph", "A -> B")
+    with browser.new_page() as page:
+        page.goto(server.address_for_one_visit())
+        page.wait_for_selector("#overlay [aria-label='A -> B']", state="attached")
+        assert page.url == f"{server.origin}/#graph=A+-%3E+B"

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from click.testing import CliRunner
+from hosting import eventually
 
 from docalc import limits
 from docalc.cli import main
@@ -33,13 +34,6 @@ def send(address, path, body=None, **changes):
     response = connection.getresponse()
     response.content = response.read().decode()
     return response
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_the_answer_is_that_of_the_one_function(server):
