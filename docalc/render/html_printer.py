@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from html import escape
 
 from docalc.kernel.terms import Expectation, Term
@@ -90,6 +91,7 @@ def _together(markup: str, most: int = 90) -> str:
     return markup if _is_longer(markup, most) else f'<span class="dc-together">{markup}</span>'
 
 
+@lru_cache(256)  # most parts of a line recur in the next
 def _is_longer(markup: str, characters: int) -> bool:
     """Whether more than so many characters show. Very long markup is not searched for its tags."""
     return len(markup) > 30 * characters or len(re.sub(r"<[^>]*>|\w+;", "", markup)) > characters
