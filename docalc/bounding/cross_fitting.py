@@ -89,7 +89,8 @@ def _end(
     gradients, value = [gradient(each / 2) for each in chosen], math.fsum(chosen) / 2
     for slopes, own, other in zip(gradients, halves, reversed(halves), strict=True):
         value += sum(float(np.nansum(slope * (other.array(term) - own.array(term)))) for term, slope in slopes.items())
-    rows, down, up, clusters = samples.influence(added(gradients), quantile(level) ** 2)
-    error = math.sqrt(samples.covariance(rows[None]).item())
-    margin = error * quantile(level, min(samples.degrees_of_freedom(rows), clusters - 1))
+    rows, down, up, hidden, clusters = samples.influence(added(gradients), quantile(level) ** 2)
+    variance, freedom = samples.variance(rows)
+    error = math.sqrt(variance + hidden)
+    margin = error * quantile(level, min(freedom, clusters - 1))
     return value, error, math.hypot(margin, up if outward > 0 else down)

@@ -67,19 +67,21 @@ class Design:
         chosen = random.permutation(int(self.units)) % 2
         return np.asarray(self.weights * (chosen if self.clusters is None else chosen[self.clusters]))
 
+    @cached_property
+    def _factors(self) -> Array:
+        weights = np.sqrt(self.weights) if self.simple else self.weights * np.sqrt(self.units / (self.units - 1))
+        return np.asarray(weights / self.weights.sum())
+
     def deviations(self, influence: Array) -> Array:
         """A number for each cluster, or else for each row, whose square is its part of the variance."""
-        total = self.weights.sum()
-        if self.simple:
-            return np.asarray(influence * np.sqrt(self.weights) / total)
-        parts = influence * self.weights / total
+        parts = influence * self._factors
         if (clusters := self.clusters) is not None:
             parts = np.apply_along_axis(lambda row: np.bincount(clusters, row), -1, parts)
-        return np.asarray(parts * np.sqrt(self.units / (self.units - 1)))
+        return np.asarray(parts)
 
     def variance(self, influence: Array) -> float:
         """The sandwich variance of one estimate."""
-        return float(np.square(self.deviations(influence)).sum())
+        return float(np.vdot(deviations := self.deviations(influence), deviations))
 
     def covariance(self, influence: Array) -> Array:
         """That of several estimates, from a row of influence values for each."""

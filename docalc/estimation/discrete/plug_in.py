@@ -89,8 +89,8 @@ def estimate_discrete(
             error, down, up, hidden = (float(each[cell]) for each in at_once)
         else:
             rows, down, up, hidden, clusters = influence(whole, cell)
-            error = float(np.sqrt(samples.covariance(rows[None]).item()))
-            t = intervals.quantile(level, min(samples.degrees_of_freedom(rows), clusters - 1))
+            variance, freedom = samples.variance(rows)
+            error, t = math.sqrt(variance), intervals.quantile(level, min(freedom, clusters - 1))
             if slopes is not None:
                 slopes[:, *cell] = rows
         interval: Range

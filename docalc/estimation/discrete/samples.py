@@ -51,9 +51,8 @@ class _Conditional(NamedTuple):
         A spread about the mean of n rows is too small by 1 / n. A lone row has none, and takes that of all the rows.
         """
         totals, overall = self.totals[rows], self.counts.sum(0) / self.totals.sum()
-        return self.thin[rows] * np.where(
-            totals < 2, overall, self.probabilities[rows] / (totals * (totals - 1)).clip(1)
-        )
+        own = self.probabilities[rows] / (totals * (totals - 1)).clip(1)
+        return np.where(self.thin[rows], np.where(totals < 2, overall, own), 0)
 
 
 class Influence(NamedTuple):
@@ -205,17 +204,15 @@ class Samples:
         """That of some numbers, from a row of derivatives by the counts for each."""
         return sum((design.covariance(part) for design, part in self._by_design(slopes)), np.zeros((len(slopes),) * 2))
 
-    def degrees_of_freedom(self, slopes: Array) -> float:
-        """Welch's, over the samples. The variance from counts is taken as known."""
-        if all(sample.design.simple for sample in self.samples):
-            return math.inf
+    def variance(self, slopes: Array) -> tuple[float, float]:
+        """That of one number, and its degrees of freedom by Welch. The variance from counts is taken as known."""
         parts = [(design.variance(part), design, part) for design, part in self._by_design(slopes)]
         if not (total := sum(variance for variance, _, _ in parts)):
-            return math.inf
+            return 0.0, math.inf
         unsure = sum(
             (v / total) ** 2 / design.degrees_of_freedom(part) for v, design, part in parts if not design.simple
         )
-        return 1 / unsure if unsure else math.inf
+        return total, 1 / unsure if unsure else math.inf
 
     def _by_design(self, slopes: Array) -> list[tuple[Design, Array]]:
         parts = np.split(slopes, np.cumsum([len(sample.counts) for sample in self.samples[:-1]], dtype=int), axis=-1)
@@ -269,14 +266,16 @@ class Samples:
         for term, flow in self.counted(gradient):
             number, slope = self.origins[term], self.spread(term, flow)
             table = self.samples[number].table(term)
-            filled = table.totals > 0
+            read = slope.any(axis=1) & (table.totals[:, 0] > 0)  # a number of a table reads few conditions
+            own, totals, gains = slope[read], table.totals[read], np.zeros(slope.shape)
             # One more row in a cell raises its share, and lowers the others under the same conditions.
-            gain = np.where(filled, slope - (slope * table.probabilities).sum(axis=1, keepdims=True), 0)
-            rows[number] += (gain / np.where(filled, table.totals, 1)).ravel()[self.samples[number].cells(term)]
-            if not table.counts.all():
-                shifts = np.where(table.counts == 0, gain * few / (table.totals + few), 0)
+            gain = own - (own * table.probabilities[read]).sum(axis=1, keepdims=True)
+            gains[read] = gain / totals
+            rows[number] += gains.take(self.samples[number].cells(term))
+            if (empty := table.counts[read] == 0).any():
+                shifts = (gain * (few / (totals + few)))[empty]
                 down, up = math.hypot(down, shifts.min(initial=0)), math.hypot(up, shifts.max(initial=0))
-            if table.thin.sum() >= MANY_THIN and (thin := table.thin[:, 0] & slope.any(axis=1)).sum() >= MANY_THIN:
+            if (thin := table.thin[:, 0] & read).sum() >= MANY_THIN:
                 factors = table.shortfall(thin)
                 means = np.average(slope[thin], 1, factors, keepdims=True)
                 hidden += float((factors * (slope[thin] - means) ** 2).sum())

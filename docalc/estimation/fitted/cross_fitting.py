@@ -235,7 +235,7 @@ class CrossFit:
         logarithms = self.predictor(replace(task, target=np.log(np.where(read, task.target, 1))))
 
         def geometric(values: Values) -> Array:
-            return np.exp(logarithms(values).clip(np.log(task.read.min()), np.log(task.read.max())))
+            return np.asarray(np.exp(logarithms(values).clip(*np.log([task.read.min(), task.read.max()]))))
 
         ratios = np.where(read, task.target / geometric(task.columns), 0)
         usual, factors = np.average(ratios, weights=task.weights), self.predictor(replace(task, target=ratios))

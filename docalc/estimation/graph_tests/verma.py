@@ -65,7 +65,7 @@ def _contrasts(evaluation: Evaluation, samples: Samples, idle: int) -> Iterator[
     for group in cells[len(cells) // sizes[0] :]:  # the outcome's first state follows from the others
         if len(group := group[np.isfinite(values[group])]) > 1:
             gradients = (cell_gradient(evaluation, np.unravel_index(cell, sizes)) for cell in group)
-            rows, down, up, _ = zip(*(samples.influence(each, _FEW_ROWS) for each in gradients), strict=True)
+            rows, down, up, *_ = zip(*(samples.influence(each, _FEW_ROWS) for each in gradients), strict=True)
             contrasts = np.diff(np.eye(len(group)), axis=0)
             # An empty cell shows no variance at all, which would make any difference look certain.
             allowance = contrasts * np.square(np.maximum(down, up) / 2) @ contrasts.T
