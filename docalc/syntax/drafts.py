@@ -171,6 +171,11 @@ def _value(variable: str, token: str, primes: str | None) -> Symbol | str:
     return label
 
 
+def _plain_event(text: str) -> Event:
+    name, _, state = text.partition("=")
+    return Event(name, _value(name, state, None)) if state else plain(name)
+
+
 def _depth(events: tuple[Event, ...]) -> int:
     return max((1 + _depth(event.world) for event in events), default=0)
 
@@ -260,6 +265,11 @@ class _Builder(Transformer[Token, Any]):
 
     def probability(self, parts: list[Any]) -> Expr:
         return _term(Term, parts[0], *parts[1])
+
+    def plain_term(self, parts: list[Token]) -> Expr:
+        outcome, _, conditions = parts[0][2:-1].partition(" | ")
+        do, _, given = conditions.removeprefix("do(").rpartition(")")
+        return Term(*([*map(_plain_event, filter(None, part.split(", ")))] for part in (outcome, do, given)))
 
     def probability_under(self, parts: list[Any]) -> Expr:
         under, outcome, (do, given) = parts

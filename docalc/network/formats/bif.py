@@ -141,14 +141,14 @@ def _place_rows(table: Array, stars: Any, labels: list[str], rows: list[str], pl
         return False
     del cells[width - 1 :: width]
     try:
-        index = tuple([list(map(place.__getitem__, words[at::across])) for at, place in enumerate(places)])
+        index = np.array([list(map(place.__getitem__, words[at::across])) for at, place in enumerate(places)])
         values = np.array(cells, dtype=float).reshape(len(rows), width - 1)
     except (KeyError, ValueError):
         return False
-    flat = np.sort(np.ravel_multi_index(index, stars.shape))
-    if not (np.diff(flat).all() and stars.flat[flat].all()):  # some row is given twice
+    flat = np.ravel_multi_index(tuple(index), stars.shape)
+    if len(set(flat.tolist())) < len(rows) or not stars.take(flat).all():  # some row is given twice
         return False
-    table[index], stars.flat[flat] = values, 0
+    table.reshape(-1, width - 1)[flat], stars.flat[flat] = values, 0
     return True
 
 
