@@ -78,8 +78,11 @@ class Structural(Model):
         sides = [_multiply([self.value(side), mask]) for side in (query, formula)]
         return np.allclose(*_aligned(*sides)[1:], rtol=1e-8, atol=1e-12)
 
-    def can_move(self, query):
-        """Whether some small change of the weights moves the query and, to first order, not the observed joint."""
+    def can_move(self, query, sources=()):
+        """Whether some small change of the weights moves the query and, to first order, none of the sources.
+
+        By default the one source is the observed joint.
+        """
         rng, world, other = np.random.default_rng(0), self.world(), copy.copy(self)
         cells = np.ravel_multi_index([world[v] for v in self.observed], [self.size[v] for v in self.observed])
 
@@ -88,11 +91,13 @@ class Structural(Model):
                 (axes, table * np.exp(step * each)) for (axes, table), each in zip(self.factors, change, strict=True)
             ]
             other.weight = _multiply([(a, t / t.sum(-1, keepdims=True)) for a, t in moved], self.parents)[1].ravel()
-            return np.concatenate([np.bincount(cells, other.weight), other.value(query)[1].ravel()])
+            seen = [other.value(each)[1].ravel() for each in sources] or [np.bincount(cells, other.weight)]
+            return np.concatenate([*seen, other.value(query)[1].ravel()])
 
-        changes = [[rng.normal(size=table.shape) for _, table in self.factors] for _ in range(cells.max() + 5)]
+        known = sum(self.value(each)[1].size for each in sources) or cells.max() + 1
+        changes = [[rng.normal(size=table.shape) for _, table in self.factors] for _ in range(known + 4)]
         slopes = np.array([(numbers(change, 1e-4) - numbers(change, -1e-4)) / 2e-4 for change in changes])
-        seen, asked = np.split(slopes, [cells.max() + 1], axis=1)
+        seen, asked = np.split(np.nan_to_num(slopes), [known], axis=1)
         return abs(asked - seen @ np.linalg.lstsq(seen, asked, rcond=1e-7)[0]).max() > 1e-7
 
     def _states(self, event, do, values):

@@ -9,7 +9,7 @@ from linear_models import Linear
 from models import Model
 from multisource.problems import given_by, term
 from multisource.rank import confirmed, hidden_by_blanks
-from structural import can_move
+from structural import Structural, can_move
 from trees import tree
 from trials.judges import is_formula, is_undefined, read_model, values
 
@@ -18,6 +18,7 @@ from docalc.kernel import terms
 
 # Why a random query may be refused, other than that it has no value.
 _MALFORMED = "twice|two |outside the range"
+_JUDGED = {True: "", False: ", which no judge confirms", None: ", too large to judge"}
 
 
 def refusal(question, error):
@@ -38,7 +39,7 @@ def identify(question, rng):
     if rng.random() < 0.005:
         assert all(form() for form in (result.text, result.latex, result.html, result.to_json))
     if status == "not identifiable":
-        return status + ("" if _borne_out(question, result, rng) else ", which no judge confirms")
+        return status + _JUDGED[_borne_out(question, result, rng)]
     return status
 
 
@@ -75,25 +76,37 @@ def _replay(question, result, rng):
 
 
 def _borne_out(question, result, rng):
-    graph, query, models, options = question
+    graph, _, models, options = question
     expr = result.query.expr
     if isinstance(models[0], Linear):
         assert ("continuum" in result.reason) == models[0].is_free(expr)
         return "continuum" in result.reason or _two_linear_models(result)
     if result.deciding:
         return _possibilities_differ(question, result)
-    if any(each.counterfactual for each in expr.terms()):
-        return not options and not graph.absent and len(graph.nodes) == 3 and can_move(graph, query, rng.randrange(99))
-    if options.keys() - {"assume"}:
-        plain = all(
-            isinstance(part, terms.Ratio | terms.Difference) or type(part) is terms.Term for part in expr.parts()
-        )
-        if not plain or graph.absent or "assume" in options or len(graph.nodes) > 5:
-            return False
-        if "sources" in options:
-            return confirmed(result)
-        return hidden_by_blanks(graph, query, options["missing"])
+    if options.keys() - {"assume"} or any(each.counterfactual for each in expr.terms()):
+        return _can_move(question, result, rng)
     return _two_networks(result.diagram or graph, result)
+
+
+def _can_move(question, result, rng):
+    """Whether a change of some model moves the query and none of the data. A model with few parameters may not."""
+    graph, query, (model,), options = question
+    if len(graph.nodes) > 4 and isinstance(model, Structural):
+        return None
+    if isinstance(model, Structural) and "missing" not in options:
+        richer = not (options or graph.absent or graph.states) and len(graph.nodes) == 3
+        return model.can_move(query, options.get("sources", ())) or (
+            richer and can_move(graph, query, rng.randrange(9))
+        )
+    plain = all(type(part) in (terms.Ratio, terms.Difference, terms.Term) for part in result.query.expr.parts())
+    if isinstance(model, Structural) or not plain or len(graph.nodes) > 5:
+        return None
+    if "sources" in options:
+        return confirmed(result)
+    # In binary models, edges that the certificate does not need can give the answer away.
+    kept = {name for _, found in result.answer.evidence.cases[0].certificates for name in getattr(found, "nodes", ())}
+    fewer = {kind: [*filter(kept.issuperset, getattr(graph, kind))] for kind in ("directed", "bidirected")}
+    return any(hidden_by_blanks(each, query, options["missing"]) for each in (graph, graph.replace(**fewer)))
 
 
 def _two_networks(graph, result):
@@ -111,8 +124,6 @@ def _two_networks(graph, result):
 
 def _two_linear_models(result):
     one, other = result.counterexample()
-    if not isinstance(one, dc.LinearModel):
-        return False
     models, names = [read_model(each, result.graph) for each in (one, other)], result.graph.observed
     assert np.allclose(*(model.covariances([model.actual[model.at[v]] for v in names]) for model in models))
     return not np.isclose(*(model.value(result.query.expr) for model in models))

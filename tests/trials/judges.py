@@ -46,6 +46,8 @@ def read_model(built, graph) -> Model | Linear:
         model = Tables(built, graph.nodes)
         assert model.is_model_of(graph) and respects(built, graph), built.cpts
         return model
+    if isinstance(built, dc.GaussianNetwork):
+        return _regressions(built)
     at = built.graph.nodes.index
     slopes = [built.slopes[at(a), at(b)] for a, b in graph.directed]
     errors = [built.errors[at(a), at(b)] for a, b in (*graph.bidirected, *zip(graph.nodes, graph.nodes, strict=True))]
@@ -53,3 +55,13 @@ def read_model(built, graph) -> Model | Linear:
     assert np.count_nonzero(model.slopes) == np.count_nonzero(built.slopes)
     assert np.count_nonzero(model.errors) == np.count_nonzero(built.errors) and np.linalg.eigvalsh(model.errors)[0] > 0
     return model
+
+
+def _regressions(network):
+    """Each row has the intercept, the slopes and the variance."""
+    graph, rows = (
+        network.graph,
+        {v: dict(zip((0, *given, 1), row, strict=True)) for v, (given, row) in network.regressions.items()},
+    )
+    slopes = [rows[b][a] for a, b in graph.directed]
+    return Linear(graph, np.array([*slopes, *(rows[v][place] for place in (1, 0) for v in graph.nodes)]))
