@@ -1,5 +1,6 @@
 """Input past a limit is refused before the work is done, and a search passes over what is too large for it."""
 
+import numpy as np
 import pytest
 
 import docalc as dc
@@ -30,6 +31,18 @@ REFUSED = {
     "assumptions": lambda: dc.identify("P(Y)", "X -> Y", assume=many("Y_{{X={}}}", 52, "<=")),
     "characters in one assumption": lambda: dc.identify("P(Y)", "X -> Y", assume=many("Y_{{X={}}}", 2000, "<=")),
     "ranges in one term": lambda: dc.parse(f"P({many('Y>{}', 101)})"),
+    "nodes in a MAG": lambda: dc.identify("P(V1 | do(V0))", f"mag {{ {many('V{}', 10_001, ';')} }}"),
+    "states in all the distributions": lambda: dc.StructuralModel(many("V{} ~ DiscreteUniform(1, 2000)", 26, ";")),
+    "cells in the tables of operations": lambda: dc.StructuralModel(
+        "A ~ DiscreteUniform(1, 1000);" + many("V{} = max(A, DiscreteUniform(1, 18))", 600, ";")
+    ),
+    "cells and bootstrap draws": lambda: dc.estimate(
+        "E[Y | do(X=1)]",
+        "X -> Y",
+        dict(zip("XYC", np.indices([2, 2, 600]).reshape(3, -1), strict=True)),
+        cluster="C",
+        bootstrap=10**6,
+    ),
     "characters of LaTeX: ": lambda: dc.parse("$" + r"P(Y \mid X) + " * 40_000 + "1$"),
     "characters of LaTeX, counted": lambda: dc.parse("$" + r"{P(Y \mid X) " * 3000 + "}" * 3000 + "$"),
 }

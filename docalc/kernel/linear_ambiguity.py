@@ -138,6 +138,7 @@ def _jacobian(model: Model, pairs: Pairs, edges: Pairs) -> list[Vector]:
 def second_model(model: Model, solution: SecondSolution) -> Model:
     """Its errors' covariances are those of real variables, so they are positive definite."""
     structure, coefficients = model.structure, [dict(row) for row in model.coefficients]
+    require(len(dict(solution.coefficients)) == len(solution.coefficients), "A coefficient is given twice.")
     for coefficient, formula in solution.coefficients:
         tail, head = map(structure.node, coefficient.names[:2])
         require(tail in coefficients[head], "The graph has no edge for {}.", coefficient)

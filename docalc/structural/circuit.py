@@ -5,8 +5,9 @@ So what two worlds have in common is worked out once, and an operation on consta
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from itertools import product
-from math import prod
+from math import isnan, prod
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -14,11 +15,13 @@ import numpy as np
 
 from docalc.numeric.table import Codes
 from docalc.structural.noise import NOISES
-from docalc.structural.values import COMPARISONS, Value, applied, simplified, symbolic
+from docalc.structural.values import COMPARISONS, ON_ARRAYS, Value, applied, simplified, symbolic
 
 MOST_STATES = 2_000
 _MOST_CELLS = 20_000  # in the table of one operation
 _MOST_SYMBOLIC = 64  # cells, where each takes sympy's time
+WHOLE_CELLS = 25  # that take as long as one other cell
+_fraction = lru_cache(MOST_STATES)(Fraction)
 TOTAL_ROUNDING = 1e-6  # how far from 1 the chances of a choice may add up
 
 Evidence = tuple[tuple["Node", "Node"], ...]  # nodes, each with the constant that it equals
@@ -161,15 +164,48 @@ def _support(part: Node) -> Support | None:
     if part.operation != "choice" and len(given) == len(part.args):
         shape = [*map(len, given)]
         if prod(shape) <= (_MOST_SYMBOLIC if symbols else _MOST_CELLS):
-            places: dict[Value, int] = {}
-            table = [places.setdefault(applied(part.operation, *cell), len(places)) for cell in product(*given)]
-            if len(places) <= MOST_STATES:
-                return Support(tuple(places), np.reshape(table, shape))
+            results, table = (_whole_table if _is_whole(part) else _table)(part.operation, given)
+            if len(results) <= MOST_STATES:
+                return Support(results, np.reshape(table, shape))
     for label in (state for states in given for state in states if isinstance(state, str)):
         applied("+", label, label)  # which refuses it
     if part.operation == "choice":
         return Support((*part.value, None))
     return Support((Fraction(0), Fraction(1), None)) if part.operation in COMPARISONS else None
+
+
+def _table(operation: str, given: Sequence[Sequence[Value]]) -> tuple[tuple[Value, ...], Any]:
+    """The results in the order in which they first come, and the place of each cell's among them."""
+    places: dict[Value, int] = {}
+    table = [places.setdefault(applied(operation, *cell), len(places)) for cell in product(*given)]
+    return tuple(places), table
+
+
+def _whole_table(operation: str, given: Sequence[Sequence[Value]]) -> tuple[tuple[Value, ...], Any]:
+    numbers = ([np.nan if state is None else float(state.numerator) for state in own] for own in given)
+    cells = ON_ARRAYS[operation](*np.meshgrid(*numbers, indexing="ij", sparse=True)).ravel()
+    results, firsts, table = np.unique(cells, return_index=True, return_inverse=True)
+    order = firsts.argsort()
+    return tuple([None if isnan(x) else _fraction(x) for x in results[order].tolist()]), order.argsort()[table]
+
+
+def _is_whole(part: Node) -> bool:
+    """Whether a table is large, and on whole numbers so small that floats work it out exactly."""
+    return (
+        part.operation in ("+", "*", "min", "max")
+        and prod(len(states(arg)) for arg in part.args) > _MOST_SYMBOLIC
+        and all(
+            x is None or (type(x) is Fraction and x.denominator == 1 and abs(x.numerator) < 2**26)
+            for arg in part.args
+            for x in states(arg)
+        )
+    )
+
+
+def effort(part: Node) -> float:
+    """The cells of a node's table, of which those in whole numbers count for little."""
+    own = support(part)
+    return 0 if not own or own.table is None else own.table.size / (WHOLE_CELLS if _is_whole(part) else 1)
 
 
 def states(part: Node) -> tuple[Value, ...]:

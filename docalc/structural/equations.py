@@ -30,8 +30,9 @@ from docalc.structural.noise import NOISES
 from docalc.structural.values import parameter, spelled
 from docalc.syntax.grammars import Syntax, point_at, unquote
 
-MOST_CHARACTERS = 1_000_000
+MOST_CHARACTERS = 300_000
 MOST_DRAWN = 5_000  # distributions in one model
+_ALL_STATES = 50_000
 _MOST_TRIALS = 500
 
 # How many arguments each takes. 0 stands for one or more.
@@ -79,6 +80,7 @@ class Equations:
         self.parameters: set[str] = set()
         self.equations: dict[str, Equation] = {}
         self._defined: set[str] = set()
+        self._states = 0
         if not statements:
             raise DocalcError("The model has no equations. Write some, as in X ~ Bernoulli(0.5); Y = not X.")
         for statement in statements:
@@ -150,7 +152,10 @@ class Equations:
         limits.require(len(self.sites) + 1, MOST_DRAWN, "distributions in the model")
         site = 1 << len(self.sites)
         if name not in NOISES:
-            if (found := choice(site, *_chances(name, args, keys))) is UNDEFINED:
+            states, chances = _chances(name, args, keys)
+            self._states += len(states)
+            limits.require(self._states, _ALL_STATES, "states in all the distributions of the model")
+            if (found := choice(site, states, chances)) is UNDEFINED:
                 raise DocalcError("chances lie between 0 and 1, and those of a Categorical add up to 1")
             self.sites.append(Site(self._variable, "the noise", None if varies or found.constant else found))
             return found
@@ -178,7 +183,7 @@ def _chances(name: str, args: Sequence[Node], keys: Sequence[Node]) -> tuple[lis
         low, high = (_whole(arg, "the ends of a DiscreteUniform") for arg in args)
         limits.require(high - low + 1, MOST_STATES, "states")
         keys = [*map(constant, range(low, high + 1))]
-        chances = [operate("/", ONE, constant(len(keys))) for _ in keys]
+        chances = [operate("/", ONE, constant(len(keys)))] * len(keys) if keys else []
     else:
         n, p = _whole(args[0], "the trials of a Binomial") if name == "Binomial" else 1, args[-1]
         limits.require(n, _MOST_TRIALS, "trials")

@@ -74,7 +74,7 @@ def _parts(first: _Case) -> Iterator[Part]:
             # An observed choice comes first, since all but one of its cases end at once.
             candidates = [*(each for each, _ in case.evidence), *observed, *every]
             free = (p for p in candidates if p.operation == "choice" and all(arg.constant for arg in p.args))
-            if (split := next(free, None)) is None:
+            if (split := next(free, None)) is None or len(split.value) * len(every) > 10 * _MOST_WORK:
                 raise
             for state, chance in zip(split.value, split.args, strict=True):
                 if chance.value != 0:

@@ -1,6 +1,6 @@
 """What a simulation may have missed: a branch of the equations that is too rare for its draws."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,38 +13,60 @@ from docalc.structural.units import Units
 _RARE = 0.01  # the share of the draws under which a branch may hold something that they all missed
 
 
-def at_stake(units: Units, weights: Array, outcomes: Sequence[Node], seen: set[Node], rng: Generator) -> list[float]:
-    """How much each outcome changes in a unit that takes the branches which few of these units, or none, have taken."""
-    other, weights = Units(units.size, rng), weights / weights.sum()
-    for part in parts(outcomes):
-        if not part.args or part in seen:
-            other[part] = units[part]
-            continue
-        if part.site:
-            other[node("Uniform", site=part.site)] = units[node("Uniform", site=part.site)]
-        if (rare := _rare_branch(units, other, part, weights, rng)) is not None:
-            other[part] = np.where(rng.random(units.size) < 0.5, rare, other[part])
-    changes = [abs(other.numbers(outcome) - units.numbers(outcome)) for outcome in outcomes]
-    return [2 * float(np.nansum(weights * change)) for change in changes]
+class Diverted(Units):
+    """Units that take, each with some `chance`, the branches which few of the `usual` units have taken, or none."""
+
+    def __init__(self, usual: Units, weights: Array, nodes: Iterable[Node], rng: Generator) -> None:
+        super().__init__(usual.size, rng)
+        shares = weights / weights.sum()
+        self.rare = {part: found for part in nodes if (found := _rare(usual, shares, part))}
+        self.chance = 0.5
+
+    def _new(self, part: Node) -> Any:
+        values = super()._new(part)
+        if part not in self.rare:
+            return values
+        match part.operation:
+            case _ if states(part):
+                other = self._rng.choice(self.rare[part], self.size)
+            case "min" | "max":
+                other = self.numbers(part.args[0]) + self.numbers(part.args[1]) - values
+            case "sigmoid":
+                other = 1 - values
+            case "floor":
+                other = values + 1
+            case _:
+                other = -values
+        return np.where(self._rng.random(self.size) < self.chance, other, values)
 
 
-def _rare_branch(units: Units, other: Units, part: Node, weights: Array, rng: Generator) -> Any:
-    """The node's values among the `other` units on a branch that is rare among the first. None if it has none."""
+def _rare(units: Units, weights: Array, part: Node) -> list[int]:
+    """The places of a finite node's rare states, or of the rare one among the two sides of a bend."""
     if own := states(part):
         shares = np.bincount(np.broadcast_to(units[part], units.size), weights, len(own))
-        rare = [place for place, state in enumerate(own) if state is not None and shares[place] < _RARE / len(own)]
-        return rng.choice(rare, units.size) if rare else None
-    first, last, value = units.numbers(part.args[0]), units.numbers(part.args[-1]), other[part]
+        return [place for place, state in enumerate(own) if state is not None and shares[place] < _RARE / len(own)]
     match part.operation:
         case "min" | "max":
-            side, beyond = first < last, other.numbers(part.args[0]) + other.numbers(part.args[1]) - value
-        case "abs" | "tanh":
-            side, beyond = first < 0, -value
-        case "sigmoid":
-            side, beyond = first < 0, 1 - value
+            side = units.numbers(part.args[0]) < units.numbers(part.args[1])
+        case "abs" | "tanh" | "sigmoid":
+            side = units.numbers(part.args[0]) < 0
         case "floor":
-            side, beyond = units[part] == np.median(units[part]), value + 1
+            side = units[part] == np.median(units[part])
         case _:
-            return None
-    share = np.sum(weights * side)
-    return beyond if min(share, 1 - share) < _RARE and (part.operation != "floor" or share > 0.5) else None
+            return []
+    return [place for place, taken in enumerate([~side, side]) if np.sum(weights * taken) < _RARE]
+
+
+def at_stake(
+    units: Units, weights: Array, outcomes: Sequence[Node], seen: Container[Node], rng: Generator
+) -> list[float]:
+    """How much each outcome changes in a unit that takes the rare branches. What is `seen` stays as it is."""
+    every = parts(outcomes)
+    other = Diverted(units, weights, every, rng)
+    for part in every:
+        if not (part.args or part.constant) or part in seen:
+            other[part] = units[part]
+        elif part.site:
+            other[node("Uniform", site=part.site)] = units[node("Uniform", site=part.site)]
+    changes = [abs(other.numbers(outcome) - units.numbers(outcome)) for outcome in outcomes]
+    return [float(np.nansum(weights * change) / weights.sum() / other.chance) for change in changes]

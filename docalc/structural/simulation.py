@@ -15,7 +15,7 @@ from docalc.numeric.table import Array, require_cells
 from docalc.structural.abduction import Solution, in_turn
 from docalc.structural.circuit import Evidence, Node, has_density, operate, parts, states
 from docalc.structural.noise import NOISES
-from docalc.structural.rare_branches import at_stake
+from docalc.structural.rare_branches import Diverted, at_stake
 from docalc.structural.units import Units
 from docalc.structural.values import (
     needs_numbers,
@@ -27,6 +27,7 @@ _FEWEST_EFFECTIVE = 100
 _FEWEST_IN_TAIL = 6  # draws that share an outcome's variance; with fewer, it may have none
 _BLOCK_CELLS = 10_000_000  # units times nodes that are held at once
 _MOST_TRIED = 2_000_000_000  # units times nodes, in search of a sample
+_DIVERTED = 2_000  # units that try the rare branches
 _LEAST_TRIED = 10_000  # units from which the largest weight is judged
 
 
@@ -49,7 +50,29 @@ class _Abduction:
     @np.errstate(all="ignore")
     def draw(self, size: int, rng: Generator, resample: bool = False) -> tuple[Units, Array]:
         """With `resample` this is a particle filter, whose units are not independent."""
-        units, logs = Units(size, rng), np.zeros(size)
+        units = Units(size, rng)
+        return units, self._weigh(units, resample)
+
+    def require_usual_cause(self, likelihood: float, draws: int, effective: float, rng: Generator) -> None:
+        """Refuse if one draw on a rare branch could explain the evidence better than many of the others together.
+
+        `likelihood` is the logarithm of their mean weight.
+        """
+        if not self.weighted:
+            return
+        size = min(draws, _DIVERTED)
+        behind = parts(observed for observed, _, _ in self._observations)
+        units = Diverted(Units(size, rng), np.ones(size), behind, rng)
+        units.chance = 1 / (1 + len(units.rare))
+        gain = np.logaddexp.reduce(self._weigh(units, True)) - np.log(size) - likelihood if units.rare else 0
+        if gain > np.log(3 * draws / effective**0.5):
+            raise DocalcError(
+                "The conditions are best explained by an event that is too rare for the draws to hold. Add its state to"
+                " the conditions, or raise n."
+            )
+
+    def _weigh(self, units: Units, resample: bool) -> Array:
+        logs = np.zeros(units.size)
         for observed, place in self._chosen.items():
             units[observed] = place
         for observed, value, ways in self._observations:
@@ -60,7 +83,7 @@ class _Abduction:
                 logs += np.log(units.chances(observed)[self._chosen[observed]])
             else:
                 logs += np.log(units.numbers(operate("==", observed, value)) == 1, dtype=float)
-        return units, logs
+        return logs
 
     def _solve(self, units: Units, ways: Sequence[Solution]) -> Array:
         """Give the noise the value that leads to an observation, and return the log density of that."""
@@ -143,6 +166,7 @@ def simulated_means(
         raise abduction.too_rare(size * GROUPS, effective, "Raise n")
     found: list[Any] = []
     rng = np.random.default_rng([seed, GROUPS])
+    abduction.require_usual_cause(scales.max() + np.log(total.sum() / size / GROUPS), size * GROUPS, effective, rng)
     stakes = at_stake(*heaviest, outcomes[:asked], {observed for observed, _ in linked}, rng)
     for outcome, (first, second, fourth) in zip(outcomes, sums.transpose(1, 2, 0), strict=True):
         first = first * scale
@@ -183,6 +207,7 @@ def sampled(columns: Sequence[Node], evidence: Evidence, n: int, rng: Generator)
         blocks.append([keys[keep], *[np.broadcast_to(units[column], size)[keep] for column in columns]])
         kept += int(keep.sum())
         if kept >= wanted and (tried >= _LEAST_TRIED or not evidence):
+            abduction.require_usual_cause(top + np.log(max(kept, 1) / tried), tried, max(kept, 1), rng)
             break
         # The rate so far, with a margin, tells whether the limit is within reach.
         if (

@@ -5,6 +5,7 @@ from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
+from docalc import limits
 from docalc.data.labels import match_state
 from docalc.errors import DocalcError, NotIdentifiable
 from docalc.graph.graph import Graph
@@ -18,6 +19,7 @@ from docalc.structural.circuit import (
     both,
     compared,
     constant,
+    effort,
     node,
     operate,
     parts,
@@ -29,6 +31,8 @@ from docalc.structural.equations import Equations
 from docalc.structural.values import Value, label_of, parameter, spelled
 from docalc.syntax.expressions import require_set_once
 from docalc.syntax.printer import printed
+
+MOST_CELLS = 400_000
 
 
 class Question(NamedTuple):
@@ -47,10 +51,16 @@ class Mechanisms:
         stand_ins, further = dict[str, Node](), dict[str, list[str]]()
         for name, label, _ in settings:
             further.setdefault(name, []).append(str(label))
+        cells, counted = 0.0, set[Node]()
         for number, name in enumerate(graph.nodes, len(text.sites)):
             equation = text.equations[name]
             circuit = self._circuit(name, {parent: stand_ins[parent] for parent in equation.parents})
             with text.at(equation.start):
+                for part in parts([circuit], lambda part: part not in counted):
+                    counted.add(part)
+                    limits.require(
+                        cells := cells + effort(part), MOST_CELLS, "cells in the tables of finite operations"
+                    )
                 own = [state for state in states(circuit) if state is not None]
                 self._check_labels(circuit)
             if own:

@@ -1,5 +1,6 @@
 """Structural models against every unit of random ones, against closed forms, and on bad input."""
 
+import itertools
 import math
 import pickle
 from collections import Counter
@@ -373,3 +374,20 @@ def test_a_counterfactual_that_repeats_what_was_seen_ties_with_it_in_any_units()
         return dc.StructuralModel(text).query("P(Y_{T=1}>=0.000001 | Y=0.000001)", n=5000).value
 
     assert chance(1) == pytest.approx(0.63, abs=0.02) and chance(1e9) == pytest.approx(chance(1), abs=1e-3)
+
+
+@pytest.mark.parametrize("cause", ["Bernoulli(1e-7)", "Normal(0, 1)**2 > 30"])
+def test_evidence_that_only_a_rare_event_explains_is_refused(cause):
+    model = dc.StructuralModel(f"X ~ Normal(0, 1); Z = {cause}; Y = 12*Z + 0.1*sin(X) + Normal(0, 1)")
+    with pytest.raises(dc.DocalcError, match="too rare for the draws"):
+        model.query("P(Z=1 | Y=12)", n=5000)
+    with pytest.raises(dc.DocalcError, match="too rare for the draws"):
+        model.sample(5, given={"Y": 12}, seed=0)
+    assert model.query("P(Z=1 | Y=2)", n=5000).value == 0
+
+
+def test_a_large_table_of_whole_numbers():
+    model = dc.StructuralModel("A ~ DiscreteUniform(-9, 9); B ~ DiscreteUniform(-9, 9); Y = max(A*B, A + B)")
+    counts = Counter(max(a * b, a + b) for a, b in itertools.product(range(-9, 10), repeat=2))
+    table = model.query("P(Y)").value
+    assert {int(y): round(table[{"Y": y}] * 19**2) for y in model.states["Y"] if table[{"Y": y}]} == counts

@@ -35,6 +35,7 @@ from docalc.numeric.table import Array, Table
 # Each number of an answer may cost one walk back through the formula.
 ANSWER_CELLS = 10_000
 BOOTSTRAP_NUMBERS = 100_000_000
+ROW_PASSES = 2_000_000_000  # with clusters or sampling weights, each cell and each draw goes through all the rows
 INFLUENCE_NUMBERS = 10_000_000
 _THINNEST = 3
 _FEW_ROWS = 5
@@ -55,6 +56,9 @@ def estimate_discrete(
     whole = evaluated(formula)
     values = whole.table().values
     limits.require(values.size, ANSWER_CELLS, "cells in the answer", "Give more of the query's variables a value.")
+    designed = sum(len(each.design.weights) for each in samples.samples if not each.design.simple)
+    passes = designed * (values.size + (bootstrap or 0))
+    limits.require(passes, ROW_PASSES, "cells and bootstrap draws, times rows", "Ask for fewer of those.")
     z, counts = intervals.quantile(level), samples.counts
     possible = intervals.possible_range(query, lambda name: _numbers(samples, name, formula))
     is_share = _is_share(query, samples, formula)

@@ -41,6 +41,7 @@ from docalc.search.rewrites import Rewrite
 
 MOST_STATES = 20  # of a variable whose states the search goes through
 MOST_TERMS = 500  # different ones, that the search for one query may meet
+MOST_EFFORT = 100_000  # of all those terms together
 _MOST_SUMS = 200  # that it may try for one part
 
 Steps = Sequence[tuple[str, Expr]]  # each rule, with what it makes of one term
@@ -82,6 +83,12 @@ def _replaced(term: Term, old: Event, *new: Event) -> Term:
     return type(term)(outcome, (), given)
 
 
+def effort(problem: Problem[MixedGraph]) -> int:
+    """Of tidying one term: each of its events is tried against all the others, and each side of an assumption."""
+    size = max([term.size for term in problem.query.terms()], default=1)
+    return size * (size + 2 * len(monotone)) if (monotone := problem.assumptions.monotone) else 1
+
+
 class Complements:
     """The search, for one problem. `has_formula` tells which terms need no more work."""
 
@@ -90,6 +97,7 @@ class Complements:
         self._graph, self._monotone = problem.graph, problem.assumptions.monotone
         self._tidied, self._outcome = cache(self._tidy), cache(self._combination)
         self._complements, self._moves = cache(self._find_complements), cache(self._find_moves)
+        self._most_terms = min(MOST_TERMS, MOST_EFFORT // effort(problem))
         self._terms: dict[Expr, Expr] = {}  # one object for each, which is then compared at no cost
 
     def solve(self, part: Expr) -> list[Rewrite] | None:
@@ -105,7 +113,7 @@ class Complements:
                 return self._written(part, moves)
             for term in lacking:
                 for steps in self._moves(term):
-                    if len(self._terms) > MOST_TERMS:
+                    if len(self._terms) > self._most_terms:
                         return None
                     after = self._moved(combination, term, steps)
                     if (key := frozenset(after.items())) not in seen:

@@ -38,7 +38,7 @@ from docalc.kernel.terms import (
 )
 from docalc.kernel.worlds import subscripted
 from docalc.search.assumptions import stated
-from docalc.search.counterfactual.complements import MOST_TERMS, Complements, by_monotonicity
+from docalc.search.counterfactual.complements import MOST_EFFORT, MOST_TERMS, Complements, by_monotonicity, effort
 from docalc.search.draft import Derivation
 from docalc.search.refusal import Refusal
 from docalc.search.rewrites import Opening, Rewrite, lines_of
@@ -59,7 +59,7 @@ def restated(problem: Problem[Graph], derive: Derive) -> Opening | None:
             return not isinstance(derive(problem, term), Refusal)
         return False
 
-    if problem.policies or problem.query.size > LARGEST:
+    if problem.policies or problem.query.size > LARGEST or effort(problem) > MOST_EFFORT // 10:
         return None
     search, tried = Complements(problem, has_formula), None
     for write_out in (False, True):

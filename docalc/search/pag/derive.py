@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from docalc import limits
 from docalc.errors import DocalcError, listing
 from docalc.graph.graph import Graph
 from docalc.graph.members import diagram_of
@@ -29,11 +30,13 @@ from docalc.search.terms import canonical
 from docalc.syntax.grammars import quote
 from docalc.syntax.printer import READABLE, printed
 
+MOST_NODES = 10_000
 _GAVE_UP = "The calculus gave no formula, but no diagram of the class with a hedge was found either."
 
 
 def solve_in_class(problem: Problem[Graph], by_terms: Callable[[Problem[Graph]], Case]) -> Answer:
     graph = problem.graph
+    limits.require(len(graph.nodes), MOST_NODES, "nodes in a MAG or a PAG", "Leave out those that cannot matter.")
     for term in problem.query.terms():
         if term.counterfactual:
             raise DocalcError(f"{printed(term)} is a counterfactual, which needs a causal diagram. Ask with do().")
