@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain, islice
+from itertools import chain, compress, islice, starmap
 from math import isfinite
+from operator import eq
 
 from docalc import limits
 from docalc.errors import DocalcError, match_name, visible
@@ -139,7 +140,7 @@ def checked_names(declared: tuple[str, ...], edges: Mapping[str, list[Edge]]) ->
     if "" in names:
         raise DocalcError("A node has an empty name.")
     for symbol, pairs in edges.items():
-        for name in [one for one, other in pairs if one == other] if pairs else ():
+        for name, _ in compress(pairs, starmap(eq, pairs)):
             if symbol == "->":
                 raise cycle_error((name, name))
             raise DocalcError(f"{name} {symbol} {name} joins a node to itself. Remove that edge.")
