@@ -221,10 +221,16 @@ def _picked(start: Progress, term: ExpressionLike | int | None) -> list[int]:
     return [position for position in positions if terms[position].distinct]
 
 
+def unprimed(typed: str, graph: Graph) -> str:
+    """The name without the primes that stand for another value. A name may also end in primes of its own."""
+    bare = typed.rstrip("'")
+    return max((name for name in graph.nodes if typed.startswith(name) and name.startswith(bare)), default=bare)
+
+
 def _symbols(graph: Graph, variables: Names) -> list[Symbol]:
     symbols: dict[str, Symbol] = {}
     for typed in as_names(variables):
-        name = typed.rstrip("'") if isinstance(typed, str) and typed not in graph.nodes else typed
+        name = unprimed(typed, graph) if isinstance(typed, str) else typed
         symbol = Symbol(graph.name(name), len(typed) - len(name))
         limits.require(symbol.primes, limits.PRIMES, "primes")
         symbols.setdefault(symbol.variable, symbol)

@@ -68,6 +68,11 @@ def test_each_axiom_goes_both_ways(short, rule, variables, long):
     assert (there.line, back.line, len(back.proof.steps)) == (dc.parse(long), dc.parse(short), 2)
 
 
+def test_a_name_may_end_in_a_prime():
+    moves = [dc.moves("P(Y)", 'Y; "S\'"', rule=1, variables=typed)[0] for typed in ("S'", "S''")]
+    assert [move.variables for move in moves] == [("S'",), ("S''",)]
+
+
 def test_means_cancelling_and_primes():
     assert dc.apply_rule("expectation", "E[Y | X]", BACK_DOOR, "Y") == dc.parse("Σ_Y Y P(Y | X)")
     assert [m.line for m in dc.moves("P(Y) P(Z) / P(Z)", BACK_DOOR, rule="algebra")] == [dc.parse("P(Y)")]
