@@ -34,6 +34,7 @@ _GRAPH_OPTIONS = ("bb", "label", "layout", "rankdir", "rank", "splines", "overla
 _HEADERS = ("dag", "pdag", "cpdag", "admg", "mag", "pag", "graph", "digraph", "flowchart", "edges")
 _VERBS = ("to", "causes", "affects", "influences")
 _LIKE_CIRCLE = r"\w[ \t]+(o(->|--)|(<-|--)o)[ \t]+\w"
+# A circle that is typed as o stands between two names and their spaces. Quoted text and comments are passed over.
 _TYPED_CIRCLE = (
     r'"(?:[^"\\]|\\.)*+"(?![ \t]*(?:o-|[<-]-o))|(?:#|//)[^\n]*+'
     r'|(?P<before>(?:"(?:[^"\\]|\\.)*+"|[\w.”}])[ \t]*+)(?P<edge>(?<=[ \t])o-[->o]|[<-]-o(?=[ \t]++[\w."“{]))'
@@ -285,7 +286,7 @@ def _written(graph: Description, header: str, names: Mapping[str, str], mark: st
 
     def line(one: str, symbol: str, other: str, lag: int, label: str) -> str:
         plain = edges[symbol].format(names[one], names[other])
-        notes = graph.notes.get((one, symbol, other), {}).items() if graph.notes and not lag else ()
+        notes = graph.notes.get((one, symbol, other, lag), {}).items() if graph.notes else ()
         if not (lag or label or notes):
             return plain
         read = [f"lag={lag}"] * bool(lag) + [f"absent={quote(label, always=True)}"] * bool(label)

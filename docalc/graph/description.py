@@ -36,7 +36,6 @@ EDGE_KEYS = ("lag", "absent")
 EDGE_WORDS = ("bidirected", "undirected")
 _READ_OF_EDGES = {*KIND_KEYS, *EDGE_KEYS, *EDGE_WORDS, "description", "dir", "arrowhead", "arrowtail"}
 _DIRECTIONS = ("forward", "back", "both", "none")
-# A circle that is typed as o stands between two names and their spaces. Quoted text and comments are passed over.
 
 Attributes = dict[str, str | None]
 
@@ -52,7 +51,8 @@ class Description:
     lagged: list[tuple[str, str, str, int, str]] = field(default_factory=list)  # the fields of `Lagged`
     kind: str = ""  # one of KINDS, if the text says which
     unread: list[tuple[str, str]] = field(default_factory=list)  # attributes that resemble a lag or a label
-    notes: dict[tuple[str, str, str], Attributes] = field(default_factory=dict)  # other attributes of edges, as beta
+    # Other attributes of edges, such as beta, under each edge with its lag.
+    notes: dict[tuple[str, str, str, int], Attributes] = field(default_factory=dict)
 
     def declare(self, name: str, attributes: Attributes) -> None:
         """A later value replaces an earlier one, as a node's own does DOT's default."""
@@ -69,7 +69,10 @@ class Description:
         limits.require(len(self.edges.setdefault(edge, [])) + len(one) * len(other), limits.GRAPH_EDGES, "edges")
         notes: Attributes = {key: value for key, value in (given or {}).items() if value and key not in _READ_OF_EDGES}
         if notes:
-            self.notes |= dict.fromkeys(product(one, [edge], other), notes)
+            lags = read_lags(_filled(given or {}, "lag")) or {0}
+            limits.require(len(one) * len(other) * len(lags), limits.GRAPH_EDGES, "edges")
+            for noted in product(one, [edge], other, lags):
+                self.notes[noted] = self.notes.get(noted, {}) | notes
         if given and any(given.get(key) for key in EDGE_KEYS):
             return self._join_with(edge, [*product(one, other)], *(_filled(given, key) for key in EDGE_KEYS))
         self.edges[edge] += product(one, other)
@@ -102,6 +105,7 @@ class Description:
             self.edges = {edge: [(names[a], names[b]) for a, b in pairs] for edge, pairs in self.edges.items()}
             self.absent = [((names[a], names[b]), label) for (a, b), label in self.absent]
             self.lagged = [(names[a], edge, names[b], lag, label) for a, edge, b, lag, label in self.lagged]
+            self.notes = {(names[a], edge, names[b], lag): notes for (a, edge, b, lag), notes in self.notes.items()}
 
     def keywords(self) -> dict[str, Any]:
         """The same, as the keywords that build a graph."""

@@ -9,6 +9,8 @@ from docalc.graph.formats.text import parse
 from docalc.graph.graph import Graph
 from docalc.syntax.grammars import QUOTED, quote
 
+SYMMETRIC = ("<->", "--", "@-@")
+_MERMAID = re.compile(r"(?m)^[ \t]*(flowchart|graph)[ \t]+(LR|RL|TB|TD|BT)\b(?!\s*\{)")
 _COMMENT = re.compile(rf"{QUOTED}|“[^“”]*”|((?:#|//)[^\r\n]*|/\*[\s\S]*?\*/)")
 
 
@@ -18,14 +20,20 @@ def rewritten(text: str, graph: Graph, renamed: dict[str, str] | None = None) ->
     now = {name: name for name in old.nodes} | (renamed or {})
     kept = {now[name]: _unread(attributes) for name, attributes in old.nodes.items() if now[name] in new.nodes}
     new.nodes = {name: kept.get(name, {}) | new.nodes[name] for name in kept | new.nodes}
-    for (one, edge, other), notes in old.notes.items():
+    for (one, edge, other, lag), notes in old.notes.items():
         ends = now.get(one, one), now.get(other, other)
-        for a, b in (ends, ends[::-1]) if edge in ("<->", "--", "@-@") else (ends,):
-            new.notes[a, edge, b] = notes
+        for a, b in (ends, ends[::-1]) if edge in SYMMETRIC and not lag else (ends,):
+            new.notes[a, edge, b, lag] = notes
     order = {name: place for place, name in enumerate(new.nodes)}
     for pairs in new.edges.values():
         pairs.sort(key=lambda pair: (order[pair[0]], order[pair[1]]))
-    return "\n".join([*filter(None, _COMMENT.findall(text)), dagitty.text(new)])
+    return "\n".join([*_comments(text), dagitty.text(new)])
+
+
+def _comments(text: str) -> list[str]:
+    if _MERMAID.search(text):  # where # begins a colour
+        return [f"#{comment}" for comment in re.findall(r"(?m)^[ \t]*%%(?!\{)(.*)", text)]
+    return [*filter(None, _COMMENT.findall(text))]
 
 
 def _unread(attributes: Attributes) -> Attributes:
