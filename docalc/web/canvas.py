@@ -43,7 +43,7 @@ def draw(request: Request) -> Reply:
             for link, curve in drawing.curves.items()
         ],
         "kinds": [*EDGES, *CIRCLES] if graph.kind == "pag" else [*EDGES],
-        "lagged": [*map(str, graph.lagged)],
+        "lagged": bool(graph.lagged),
         "effect": marked_effect(graph),
         # Moving a node leaves this as it is, and so the page need not ask again.
         "meaning": sha256(ascii(str(graph.replace(positions={}, is_pattern=graph.is_pattern))).encode()).hexdigest(),
@@ -62,7 +62,6 @@ def unit_of(request: Request) -> complex:
 def laid_out(graph: Graph, unit: complex) -> tuple[Drawing, complex]:
     with reading("graph"):
         limits.require(len(graph.nodes), MOST_NODES, "nodes to draw", "The text can still be edited and asked about.")
-        graph = graph.replace(lagged=(), absent={}) if graph.lagged else graph
         unit = unit or _fitting_unit(graph)
         if any(abs(x * unit.real) + abs(y * unit.imag) > 1e8 for x, y in graph.positions.values()):
             raise DocalcError("A position is too far from the origin to be drawn. Move the graph nearer to 0,0.")
@@ -72,7 +71,7 @@ def laid_out(graph: Graph, unit: complex) -> tuple[Drawing, complex]:
 @lru_cache(4)  # pointing at a step draws the same layout again
 def _drawing(graph: Graph, _positions: object, unit: complex) -> Drawing:
     """The positions are in the cache's key, since equal graphs may differ in them."""
-    return Drawing(graph, _ROOM, unit)
+    return Drawing(graph, _ROOM, unit, lags=True)
 
 
 def _fitting_unit(graph: Graph) -> complex:

@@ -71,13 +71,11 @@ class Router:
         ends = self._boxes[tail], self._boxes[head]
         taken = self._taken.setdefault(frozenset((tail, head)), [])
         lane = self._lanes.get((tail, head)) or self._lanes.get((head, tail), [])[::-1]
-        candidates = (
-            curve
-            for curve in self._candidates(ends[0].centre, ends[1].centre, lane, arched, opposed)
-            if all(abs(halfway(curve) - other) > 16 for other in taken)
-        )
+        start, end = ends[0].centre, ends[1].centre
+        shapes = self._loops(ends[0]) if tail == head else self._candidates(start, end, lane, arched, opposed)
+        candidates = (curve for curve in shapes if all(abs(halfway(curve) - other) > 16 for other in taken))
         if self._samples > _MOST_SAMPLES:
-            best = _through([ends[0].centre, *lane, ends[1].centre]) if lane and not taken else next(candidates)
+            best = _through([start, *lane, end]) if lane and not taken else next(candidates)
         else:
             best, least = [], math.inf
             for curve in islice(candidates, 70):
@@ -116,6 +114,15 @@ class Router:
             if level % 2 and level > 3:
                 for side in (bend, -bend):
                     yield from (arc(side * 1.3, 0), arc(0, side * 1.3), arc(side, -side))
+
+    def _loops(self, box: Box) -> Iterator[Curve]:
+        """From a node to itself at a later time: above or below it, and away from the middle first."""
+        centre, outwards = box.centre, 1j if box.centre.imag > self._middle.imag + 1 else -1j
+        for reach in range(32, 100, 20):
+            for side in (outwards, -outwards):
+                top = centre + side * (box.height / 2 + reach)
+                there = Cubic(centre, centre + side * 20 - 22, top - 32, top)
+                yield [there, Cubic(top, top + 32, centre + side * 20 + 22, centre)]
 
     def _overlap(self, curve: Curve, ends: tuple[Box, Box], enough: float) -> float:
         """How deep the curve runs into the room round other nodes. Counting stops at `enough`."""

@@ -1,7 +1,7 @@
 """Graphs as SVG. A picture has no ids and no style sheet, so any number of them can share a page."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from copy import copy
 from html import escape
 
@@ -35,29 +35,37 @@ Link = tuple[str, str, str]  # two names, and between them one of ALL_EDGES
 class Drawing:
     """A graph laid out once, to be drawn under different marks. It may be `room` pixels wide to avoid being tall.
 
-    With a `unit`, as for `place`, each node stays where the graph's positions put it.
+    With a `unit`, as for `place`, each node stays where the graph's positions put it. With `lags`, a graph that is
+    not unrolled is drawn too, and its edges into later times are labelled.
     """
 
-    def __init__(self, graph: Diagram, room: float = 0, unit: complex = 0) -> None:
-        if graph.lagged:
+    def __init__(self, graph: Diagram, room: float = 0, unit: complex = 0, lags: bool = False) -> None:
+        if graph.lagged and not lags:
             raise not_unrolled(graph.lagged[0])
         way_out = "Draw a part, such as graph.project(names)."
         limits.require(len(graph.nodes), MOST_NODES, "nodes to draw", way_out)
         kinds = sorted(ALL_EDGES, key="<->".__eq__)  # the arched edges give way to the others
         links = [(a, edge, b) for edge in kinds for a, b in getattr(graph, ALL_EDGES[edge])]
-        limits.require(len(links), MOST_EDGES, "edges to draw", way_out)
+        limits.require(len(links) + len(graph.lagged), MOST_EDGES, "edges to draw", way_out)
         self.graph = graph
         self._labels = {name: _label(name) for name in graph.nodes}
         self.boxes, lanes = place(graph, {name: _shape(lines) for name, lines in self._labels.items()}, room, unit)
-        if graph.absent and not (unit and graph.positions):  # longer edges have room for their labels
+        if (graph.absent or graph.lagged) and not (unit and graph.positions):  # longer edges have room for their labels
             self.boxes = {name: box._replace(centre=box.centre * 1.3) for name, box in self.boxes.items()}
             lanes = {edge: [point * 1.3 for point in lane] for edge, lane in lanes.items()}
         router = Router(self.boxes, lanes)
         opposed = {(b, "->", a) for a, b in graph.directed}
         self.curves = {link: router.route(link[0], link[2], link[1] == "<->", link in opposed) for link in links}
-        points = [piece.at(t / 8) for curve in self.curves.values() for piece in curve for t in range(1, 8)]
-        self._notes = dict(self._edge_notes())
-        points += [corner for _, box in self._notes.values() for corner in box.corners()]
+        self._lagged = {link: router.route(link[0], link[2], True) for link in _lags(graph)}
+        curves = [*self.curves.values(), *self._lagged.values()]
+        points = [piece.at(t / 8) for curve in curves for piece in curve for t in range(1, 8)]
+        taken = Grid(self.boxes.values())
+        self._notes = {
+            (tail, head): _placed(printable(label_text(label)), self.curves[tail, "->", head], taken)
+            for (tail, head), label in graph.absent.items()
+        }
+        self._lag_notes = [_placed(text, self._lagged[link], taken) for link, text in _lags(graph).items()]
+        points += [corner for _, box in (*self._notes.values(), *self._lag_notes) for corner in box.corners()]
         low, high = bounds(points + [corner for box in self.boxes.values() for corner in box.corners()])
         self.origin, self.size = low - 8 - 8j, high - low + 16 + 16j
 
@@ -93,7 +101,11 @@ class Drawing:
             cut |= a in out_of and edge == "->" and (a, b) not in invisible
             cut = cut or (edge == "->" and (a, b) in absent)
             edges.append(_edge(edge, self.curves[link], boxes[a], boxes[b], cut, link in bold))
-        edges += [_note(*note, (a, b) in absent or b in into or a in out_of) for (a, b), note in self._notes.items()]
+        for (a, edge, b), curve in self._lagged.items():
+            edges.append(_edge(edge, curve, boxes[a], boxes[b], False, False))
+        for (a, b), (text, box) in self._notes.items():
+            edges.append(_note(text, box, f"absent if {text}", (a, b) in absent or b in into or a in out_of))
+        edges += [_note(text, box, text, False) for text, box in self._lag_notes]
         nodes = [self._node(name, boxes[name], name in boxed, fills.get(name)) for name in self.graph.nodes]
         width, height = round(self.size.real), round(self.size.imag)
         return "\n".join(
@@ -107,17 +119,6 @@ class Drawing:
                 "</g></svg>",
             ]
         )
-
-    def _edge_notes(self) -> Iterator[tuple[Edge, tuple[str, Box]]]:
-        """Each label on its edge, clear of the nodes and of the other labels where it can be."""
-        taken = Grid(self.boxes.values())
-        for (tail, head), label in self.graph.absent.items():
-            text = printable(label_text(label))
-            size = Box(0j, text_width(_cut_short(text)) * _NOTE_FONT + 8, _NOTE_FONT + 5, 4)
-            curve = self.curves[tail, "->", head]
-            boxes = [size._replace(centre=curve[len(curve) // 2].at(t)) for t in (0.5, 0.4, 0.6, 0.3, 0.7)]
-            taken.add(box := next((box for box in boxes if taken.has_room(box, 1)), boxes[0]))
-            yield (tail, head), (text, box)
 
     def _names(self, names: Names) -> set[str]:
         return set(map(self.graph.name, as_names(names)))
@@ -181,11 +182,30 @@ def _cut_short(text: str) -> str:
     return text if len(text) < 32 else f"{text[:30]}…"
 
 
-def _note(text: str, box: Box, cut: bool) -> str:
+def _lags(graph: Diagram) -> dict[Link, str]:
+    """One edge stands for all its lags."""
+    found: dict[Link, str] = {}
+    for tail, edge, head, lag, _ in graph.lagged:
+        link = tail, edge, head
+        found[link] = f"{found[link]}, {lag}" if link in found else f"lag {lag}"
+    return found
+
+
+def _placed(text: str, curve: Curve, taken: Grid) -> tuple[str, Box]:
+    """A label on its edge, clear of the nodes and of the other labels where it can be."""
+    size = Box(0j, text_width(_cut_short(text)) * _NOTE_FONT + 8, _NOTE_FONT + 5, 4)
+    points = [halfway(curve)] * (len(curve) == 2 and curve[0].start == curve[-1].end)  # the top of a loop
+    points += [curve[len(curve) // 2].at(t) for t in (0.5, 0.4, 0.6, 0.3, 0.7)]
+    boxes = [size._replace(centre=point) for point in points]
+    taken.add(box := next((box for box in boxes if taken.has_room(box, 1)), boxes[0]))
+    return text, box
+
+
+def _note(text: str, box: Box, title: str, cut: bool) -> str:
     """The label of an edge that is cut stands in the place of its cross, and so has its colour."""
     frame = _outline(box, 0, f'fill="{_PAPER}" stroke="{_CUT if cut else _LINE}" stroke-width="0.8"')
     return (
-        f'<g class="dc-label"><title>absent if {escape(text)}</title>{frame}<text x="{box.centre.real:.1f}" '
+        f'<g class="dc-label"><title>{escape(title)}</title>{frame}<text x="{box.centre.real:.1f}" '
         f'y="{box.centre.imag + _NOTE_FONT * 0.35:.1f}" font-size="{_NOTE_FONT}" stroke="none" '
         f'fill="{_CUT if cut else _INK}">{escape(_cut_short(text))}</text></g>'
     )
