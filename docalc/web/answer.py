@@ -19,6 +19,7 @@ ACTIONS = {
     "move": "hand",
     "hint": "hand",
     "load": "files",
+    "table": "files",
     "export": "files",
 }
 

@@ -6,6 +6,7 @@ from itertools import chain, count
 from typing import Any
 
 from docalc import limits
+from docalc.checking.moves import unprimed
 from docalc.errors import DocalcError, match_name
 from docalc.expression import resolve
 from docalc.graph.contexts import surviving
@@ -20,7 +21,7 @@ from docalc.web import fields
 from docalc.web.canvas import MOST_NODES, draw, laid_out, unit_of
 from docalc.web.fields import Fields, Reply, Request, list_of, number_of, text_of
 from docalc.web.hand import moves_of, moves_text
-from docalc.web.rewriting import rewritten
+from docalc.web.rewriting import SYMMETRIC, rewritten
 
 # A node cannot keep these marks when it gets that one.
 _EXCLUDED = {
@@ -44,7 +45,7 @@ def edit(request: Request) -> Reply:
     renamed = {old.name(text_of(asked, "node")): text_of(asked, "name").strip()} if kind == "rename" else {}
     changed = {"graph": rewritten(text_of(request, "graph"), graph, renamed)}
     if renamed:
-        changed |= _renamed_fields(request, old, renamed)
+        changed |= _renamed_fields(request, old, graph, renamed)
     elif text_of(request, "query") == fields.marked_effect(old) != fields.marked_effect(graph):
         changed["query"] = fields.marked_effect(graph)
     is_new = kind in ("tidy", "unroll")
@@ -137,7 +138,7 @@ def _link(graph: Graph, asked: Request, key: str) -> tuple[str, str, str]:
 
 
 def _without(graph: Graph, one: str, edge: str, other: str) -> Graph:
-    gone = {(one, other), (other, one)} if edge in ("<->", "--", "@-@") else {(one, other)}
+    gone = {(one, other), (other, one)} if edge in SYMMETRIC else {(one, other)}
     left = [pair for pair in getattr(graph, ALL_EDGES[edge]) if pair not in gone]
     arrows = [*(left if edge == "->" else graph.directed), *((e.tail, e.head) for e in graph.lagged if e.edge == "->")]
     # A context can only name a parent.
@@ -177,15 +178,18 @@ _EDITS: dict[str, Callable[[Graph, Request, complex], Graph]] = {
 }
 
 
-def _renamed_fields(request: Request, graph: Graph, renamed: dict[str, str]) -> Fields:
-    """The other fields, with the new name. An entry that cannot be read, or lacks the name, stays as it was typed."""
+def _renamed_fields(request: Request, graph: Graph, new_graph: Graph, renamed: dict[str, str]) -> Fields:
+    """The other fields, with the new name. An entry that cannot be read, or is right as it stands, stays as typed."""
 
     def name(old: str) -> str:
         return renamed.get(old, old)
 
     def expression(text: str) -> str:
-        old = resolve(text, graph)
-        return text if (new := respelled(old, name)) is old else printed(new)
+        new = respelled(resolve(text, graph), name)
+        with suppress(DocalcError):  # the x that stood for X may now be a variable of its own
+            if resolve(text, new_graph) == new:
+                return text
+        return printed(new)
 
     def event(old: Event) -> Event:
         return respelled(Term([old]), name).terms()[0].outcome[0]
@@ -193,7 +197,10 @@ def _renamed_fields(request: Request, graph: Graph, renamed: dict[str, str]) -> 
     def assumption(text: str) -> str:
         old = read_assumptions(text, graph)
         new = tuple(each._replace(greater=event(each.greater), lesser=event(each.lesser)) for each in old.monotone)
-        return text if new == old.monotone else "\n".join(stated(old._replace(monotone=new)))
+        with suppress(DocalcError):
+            if read_assumptions(text, new_graph).monotone == new:
+                return text
+        return "\n".join(stated(old._replace(monotone=new)))
 
     def indicator(text: str) -> str:
         missing = fields.indicators_of({"graph": request["graph"], "missing": text})
@@ -205,7 +212,7 @@ def _renamed_fields(request: Request, graph: Graph, renamed: dict[str, str]) -> 
         return text
 
     def symbol(typed: str) -> str:
-        bare = typed if typed in graph.nodes else typed.rstrip("'")
+        bare = unprimed(typed, graph)
         return name(bare) + typed[len(bare) :]
 
     moves = [move | {"variables": [*map(symbol, list_of(move, "variables"))]} for move in moves_of(request)]

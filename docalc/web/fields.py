@@ -101,6 +101,12 @@ def _graph(text: str) -> Graph:
         return Graph(text)
 
 
+def unrolled_graph_of(request: Request) -> Graph:
+    if (graph := graph_of(request)).lagged:
+        raise FieldError("An edge reaches into another time. Unroll the graph, and ask about its copies.", "graph")
+    return graph
+
+
 def marked_effect(graph: Graph) -> str:
     """The query that the marks exposure and outcome stand for, or "" if one of them is lacking."""
     if not (graph.exposure and graph.outcome):
@@ -137,9 +143,7 @@ def keywords_of(request: Request) -> dict[str, Any]:
 
 
 def problem_of(request: Request) -> Problem[Graph]:
-    graph, query = graph_of(request), query_of(request)
-    if graph.lagged:
-        raise FieldError("An edge reaches into another time. Unroll the graph, and ask about its copies.", "graph")
+    graph, query = unrolled_graph_of(request), query_of(request)
     try:
         return read_problem(query, graph, **keywords_of(request))
     except DocalcError:

@@ -2,6 +2,7 @@
 
 import binascii
 import gzip
+import re
 import zlib
 from base64 import b64decode
 from contextlib import suppress
@@ -49,18 +50,37 @@ def load(request: Request) -> Reply:
             raise DocalcError(f"{name} is about a policy, which the workbench cannot show. Use docalc check.")
         return {"fields": fields_of(problem)}
     graph, fields = graph_in(text, name), dict.fromkeys(FIELDS, "")
-    if isinstance(graph, FromMatrix) and graph.directed:
-        (tail, head), *_ = graph.directed
-        transposed = graph_in(text, name, transposed=True)
-        readings = [
-            {"label": f"From row to column: {tail} → {head}", "fields": fields | {"graph": str(graph)}},
-            {"label": f"From column to row (pcalg): {head} → {tail}", "fields": fields | {"graph": str(transposed)}},
-        ]
+    if isinstance(graph, FromMatrix) and len(readings := _readings(text, name)) > 1:
         return {"readings": readings}
     with suppress(DocalcError):  # text that the page can read stays as its author wrote it
         if Graph(text) == graph:
             return {"fields": fields | {"graph": text.replace("\r\n", "\n")}}
     return {"fields": fields | {"graph": str(graph)}}
+
+
+def table(request: Request) -> Reply:
+    """The "readings" of a "graph" that was pasted as an edge list or a matrix. Any other text has none."""
+    text = text_of(request, "graph")
+    with suppress(DocalcError):
+        if any((graph := graph_of(request)).edges.values()) or graph.lagged:
+            return {"readings": []}
+    # A table begins with names. With these signs, it is rather a graph's text with a slip in it.
+    if not re.search(r"->|<-|--|[][{}~=<→←↔]", text.strip().partition("\n")[0]):
+        with suppress(DocalcError):
+            if any((graph := graph_in(text, "pasted.csv")).edges.values()) or graph.lagged:
+                return {"readings": _readings(text, "pasted.csv")}
+    return {"readings": []}
+
+
+def _readings(text: str, name: str) -> list[Reply]:
+    graph = graph_in(text, name)
+    if not (isinstance(graph, FromMatrix) and graph.directed):
+        return [{"label": "", "graph": str(graph)}]
+    (tail, head), *_ = graph.directed
+    return [
+        {"label": f"From row to column: {tail} → {head}", "graph": str(graph)},
+        {"label": f"From column to row (pcalg): {head} → {tail}", "graph": str(graph_in(text, name, transposed=True))},
+    ]
 
 
 def export(request: Request) -> Reply:
@@ -79,7 +99,7 @@ def _exported(request: Request, form: str, name: str) -> str:
         raise DocalcError("There is nothing to export yet. Type a query, or mark an exposure and an outcome.")
     replay = Replay(request) if request.get("by_hand") else None
     if replay and not replay.made:
-        raise DocalcError("Your proof has no line yet. Make a move, or export from the tab Answer.")
+        raise DocalcError("From this tab the export is your own proof, which has no line yet. Make a move.")
     result: Proof | Identification = replay.made[-1].proof if replay else result_of(request)
     if form == "python":
         return _python(request, replay)

@@ -8,11 +8,12 @@ from docalc import limits
 from docalc.checking import hints
 from docalc.checking.moves import Move, Progress, moves, progress_of
 from docalc.checking.term_rules import EFFECTS
-from docalc.errors import DocalcError
+from docalc.errors import DocalcError, listing
 from docalc.graph.graph import Graph
 from docalc.kernel.terms import Term
 from docalc.render.html_printer import HtmlPrinter, sentence_html
-from docalc.web.fields import Reply, Request, graph_of, list_of, number_of, object_of, query_of, reading, text_of
+from docalc.web import fields
+from docalc.web.fields import Reply, Request, list_of, number_of, object_of, query_of, reading, text_of
 from docalc.web.marks import separation_marks
 from docalc.web.typesetting import document_html
 
@@ -38,12 +39,14 @@ class Replay:
     """The moves of a request, as far as they hold. A change to the graph or the query may stop them early."""
 
     def __init__(self, request: Request) -> None:
-        self.graph: Graph = graph_of(request)
+        self.graph: Graph = fields.unrolled_graph_of(request)
         self.query = query_of(request)
         with reading("graph"):
             self.graph.admg  # noqa: B018 (a cycle, a pattern and a PAG are refused here)
         with reading("query", self.query):
-            progress_of(self.query, self.graph)
+            terms = [term for _, term in progress_of(self.query, self.graph).terms]
+        if not (terms and all(term.distinct for term in terms)):
+            raise DocalcError("A proof by hand starts from probabilities or means, with do() in place of subscripts.")
         self.made: list[Move] = []
         self.stopped: Reply | None = None
         for number, asked in enumerate(moves_of(request), 1):
@@ -121,12 +124,21 @@ def hand(request: Request) -> Reply:
         "html": document_html(made[-1].proof.document(), replay.graph) if made else "",
         "line": _Picker(progress).line(progress.line, progress.problem.query.free),
         "done": progress.done,
+        "note": _unused(request, replay.graph),
         "stopped": replay.stopped,
         "back": moves_text([*map(as_request, made if replay.stopped else made[:-1])]),
         "term": position,
         "rules": [_offer(rule, fits[rule], own) for rule in rules],
         "variables": names,
     }
+
+
+def _unused(request: Request, graph: Graph) -> str:
+    """What the tab Answer takes into account, and a proof by hand does not."""
+    words = {"sources": "the sources", "missing": "the missing values", "assume": "the assumptions"}
+    unused = [word for field, word in words.items() if fields.entries(request, field)]
+    unused += ["the mark selected"] * bool(graph.selected) + ["the contexts"] * bool(graph.absent)
+    return f"A proof by hand rests on the edges alone, and so leaves out {listing(unused)}." if unused else ""
 
 
 def _offer(rule: str, fits: list[str], own: set[str]) -> Reply:

@@ -16,7 +16,7 @@ from docalc.graph.graph import Graph
 from docalc.render.html_printer import HtmlPrinter, sentence_html
 from docalc.render.svg import path_links
 from docalc.search.assumptions import LINEAR
-from docalc.web.fields import Reply, Request, entries, graph_of, query_of, reading
+from docalc.web.fields import Reply, Request, entries, query_of, reading, unrolled_graph_of
 from docalc.web.marks import Marks, attribute
 
 MOST_LISTED = 50
@@ -25,7 +25,7 @@ Entry = tuple[str, Marks] | str  # an item in HTML with its marks, or a sentence
 
 
 def toolbox(request: Request) -> Reply:
-    graph = graph_of(request)
+    graph = unrolled_graph_of(request)
     x, y = _ends(request, graph)
     linear = [LINEAR] * any(line.lower() == LINEAR for line in entries(request, "assume").values())
     parts = [

@@ -30,9 +30,9 @@ S [static,adjusted,pos="3,3"]
 A -> X [beta=0.5]
 L -> X [absent="A=0"]
 {A L S} -> Y
-X -> Y [absent="A=1"]
+X -> Y [absent="A=1",beta=2]
 A <-> L [pos="0.1,0.2"]
-X -> Y [lag=1,absent="A=0"]
+X -> Y [lag=1,absent="A=0",beta=3]
 }"""
 
 
@@ -88,7 +88,34 @@ def test_an_edit_loses_nothing_that_the_text_declared(edit):
     assert all(getattr(new, mark) - {"S", "Sex at birth"} == getattr(old, mark) - {"S"} for mark in MARKS)
     for kept in "# Trial of 2019", "// the drug", 'color="red"', 'A -> X [beta="0.5"]', '<-> L [pos="0.1,0.2"]':
         assert kept in text
+    assert '[absent="A=1",beta="2"]' in text and '[lag=1,absent="A=0",beta="3"]' in text
     assert new != old or new.positions != old.positions
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("X -> Y [beta=1]; X -> Y [note=a]", 'X -> Y [beta="1",note="a"]'),
+        ('digraph { 1 [label="X"]; 2 [label="Y"]; 1 -> 2 [weight=2] }', 'X -> Y [weight="2"]'),
+        ("flowchart LR\n%% a note\nX[Age] --> Y\nstyle X fill:#f9f", '# a note\ndag {\nX [label="Age"]'),
+    ],
+)
+def test_an_edit_keeps_the_notes_of_other_syntaxes(text, kept):
+    assert kept in edited({"graph": text}, "tidy")["graph"]
+
+
+def test_edges_with_lags_are_drawn_and_exported():
+    fields = {"graph": 'A -> B; B -> A [lag="1,2"]; A -> A [lag=1]; A <-> B [lag=3]', "query": "P(B | do(A))"}
+    for svg in ask("draw", fields)["svg"], exported(fields, "svg"):
+        assert (svg.count("dc-directed"), svg.count("dc-bidirected")) == (3, 1)
+        assert sorted(re.findall(">(lag [^<]*)</text>", svg)) == ["lag 1", "lag 1, 2", "lag 3"]
+    assert all("Unroll the graph" in ask(action, fields)["error"]["message"] for action in ("ask", "hand", "toolbox"))
+
+
+def test_a_new_name_does_not_take_over_another_variables_place_in_the_query():
+    fields = {"graph": "Z -> X -> Y", "query": "P(y | do(x))", "assume": "y_{x=1} >= y_{x=0}"}
+    fields = edited(fields, "rename", node="Z", name="x")
+    assert (fields["query"], fields["assume"]) == ("P(Y | do(X))", "Y_{X=1} >= Y_{X=0}")
 
 
 def test_a_new_name_reaches_labels_lags_and_every_field():
@@ -262,6 +289,14 @@ def test_an_illegal_move_has_its_open_path_and_is_never_replayed():
     assert ask("hand", BACK_DOOR, graph="X -> Y", moves=json.dumps([move]))["done"]
 
 
+def test_a_proof_by_hand_says_what_it_leaves_out():
+    assert not ask("hand", BACK_DOOR)["note"]
+    note = ask("hand", BACK_DOOR, graph="X -> Y -> S; S [selected]", assume="linear")["note"]
+    assert "the assumptions and the mark selected" in note
+    for query in "Cov(X, Y)", "E[Y_{X=1, Z_{X=0}}]":
+        assert "starts from probabilities" in ask("hand", BACK_DOOR, query=query)["error"]["message"]
+
+
 def exported(fields, form, **more):
     return ask("export", fields, format=form, **more)["text"]
 
@@ -303,7 +338,20 @@ def test_every_kind_of_graph_file_opens(ending, tmp_path):
 
 def test_a_matrix_has_two_readings():
     readings = loaded("graph.csv", b",A,B\nA,0,1\nB,0,0\n")["readings"]
-    assert [dc.Graph(each["fields"]["graph"]).directed for each in readings] == [(("A", "B"),), (("B", "A"),)]
+    assert [dc.Graph(each["graph"]).directed for each in readings] == [(("A", "B"),), (("B", "A"),)]
+    assert ask("table", graph="\tA\tB\nA\t0\t1\nB\t0\t0")["readings"] == readings
+
+
+@pytest.mark.parametrize("text", ["from,to\nA,B", "from;to\nA;B", "source\ttarget\tedge\r\nB\tA\t<-"])
+def test_a_pasted_edge_list_is_read(text):
+    assert [dc.Graph(each["graph"]) for each in ask("table", graph=text)["readings"]] == [dc.Graph("A -> B")]
+
+
+@pytest.mark.parametrize(
+    "text", ["A -> B", "A\nB", "A; B\nC; D", "A -> B\nB C", "Lung cancer\nBlood pressure", "a.csv"]
+)
+def test_other_text_is_not_taken_for_a_table(text):
+    assert ask("table", graph=text)["readings"] == []
 
 
 def test_a_damaged_file_is_refused():

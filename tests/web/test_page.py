@@ -216,7 +216,7 @@ def test_files_open_and_every_export_is_saved(workbench, tmp_path):
     page = workbench
     (tmp_path / "pcalg.csv").write_text(",X,Y,Z\nX,0,0,1\nY,1,0,1\nZ,0,0,0\n")
     page.set_input_files("#file", tmp_path / "pcalg.csv")
-    page.get_by_role("link", name="From column to row").click()
+    page.get_by_role("button", name="From column to row").click()
     page.fill("#query", "P(Y | do(X))")
     expect(page.locator("#status")).to_have_text("identified")
     saved = {}

@@ -32,8 +32,10 @@ function item({ html, changes }, place) {
   const buttons = changes.map(({ label, fields }, index) => {
     async function onclick() {
       // If a node has been moved since, the same advice comes with the text as it is now.
-      const fresh = askedOf === state.graph ? null : await inquire({ action: "advice" });
-      change(askedOf === state.graph ? fields : (fresh?.advice?.[place]?.changes[index]?.fields ?? {}));
+      const text = state.graph;
+      const fresh = text === askedOf ? null : await inquire({ action: "advice" });
+      const same = text === askedOf ? { label, fields } : fresh?.advice?.[place]?.changes[index];
+      if (same?.label === label && text === state.graph) change(same.fields);
       byId("tab-answer").focus({ preventScroll: true });
     }
     return element("button", { type: "button", innerHTML: label, onclick });

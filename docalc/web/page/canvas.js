@@ -16,7 +16,7 @@ import { state } from "./state.js";
  * @property {Variable[]} nodes
  * @property {{link: Link, path: string}[]} edges
  * @property {string[]} kinds
- * @property {string[]} lagged
+ * @property {boolean} lagged
  * @property {string} effect
  * @property {string} meaning
  */
@@ -26,10 +26,12 @@ const SMALLEST = 0.15; // below this scale nothing could be made out
 const LARGEST = 1.35; // the scale at which a small graph is shown
 
 /** @type {Drawing} */
-export let drawing = {
+const BLANK = {
   ...{ svg: "", bounds: [0, 0, 0, 0], unit: null, effect: "", meaning: "" },
-  ...{ nodes: [], edges: [], kinds: [], lagged: [] },
+  ...{ nodes: [], edges: [], kinds: [], lagged: false },
 };
+
+export let drawing = BLANK;
 /** Fires "drawn" for each new drawing. */
 export const canvas = byId("canvas");
 export const view = { x: 0, y: 0, scale: LARGEST }; // its centre, and the pixels for one unit of the picture
@@ -50,6 +52,7 @@ export function isDrawn() {
 /** Draw the graph's text, unless the drawing is of that already. False if a later call has taken over. */
 export async function draw() {
   if (isDrawn()) {
+    if (byId("picture").classList.contains("stale")) repaint();
     showStale(undefined);
     return true;
   }
@@ -65,6 +68,7 @@ export async function draw() {
 function showStale(fault) {
   showFault("draw", fault);
   if (fault) byId("caption").replaceChildren();
+  if (fault) paint(drawing.svg);
   byId("picture").classList.toggle("stale", Boolean(fault));
 }
 
@@ -80,8 +84,7 @@ export function adopt(next, text, steady) {
   [drawing, drawnText] = [next, text];
   showStale(undefined);
   byId("empty").hidden = next.nodes.length > 0;
-  byId("lags").hidden = !next.lagged.length;
-  byId("lagged").textContent = `Not drawn: ${next.lagged.join("; ")}. Times:`;
+  byId("lags").hidden = !next.lagged;
   control("query").placeholder = next.effect || "P(Y | do(X))";
   paint(next.svg);
   if (mustFit || (!steady && moved) || (wasInView && !isInView())) fit();
@@ -91,8 +94,10 @@ export function adopt(next, text, steady) {
 
 /** Clear the canvas for another problem. */
 export function forget() {
-  [drawnText, mustFit, resting, pointed] = [null, true, null, null];
+  [drawing, drawnText, mustFit, resting, pointed] = [BLANK, null, true, null, null];
+  byId("empty").hidden = byId("lags").hidden = true;
   paint("");
+  canvas.dispatchEvent(new Event("drawn"));
 }
 
 /** @param {string} svg */
@@ -161,9 +166,11 @@ export function point(marks) {
 
 /** @returns {Promise<string | undefined>} The marked picture, if it is still wanted when it comes. */
 async function repaint() {
-  const [marks, of] = [pointed ?? resting, drawing];
+  // Marks for a text that could not be drawn would say something false of the last drawing.
+  const wanted = () => (isDrawn() ? (pointed ?? resting) : null);
+  const [marks, of] = [wanted(), drawing];
   const reply = marks ? await latest("marks", { action: "draw", graph: drawnText, unit: of.unit, marks }) : of;
-  if (!reply || marks !== (pointed ?? resting) || of !== drawing || drawnText === null) return undefined;
+  if (!reply || marks !== wanted() || of !== drawing || drawnText === null) return undefined;
   paint(reply.svg ?? of.svg);
   byId("caption").innerHTML = marks && reply.svg ? marks.caption : "";
   return reply.svg;

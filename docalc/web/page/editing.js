@@ -3,7 +3,7 @@
 import { adopt, canvas, draw, drawing, fit, isDrawn, paint, view } from "./canvas.js";
 import { all, byId, control, refill, shape, toast, toggle } from "./dom.js";
 import { send } from "./requests.js";
-import { change, problem, state } from "./state.js";
+import { change, isOpen, problem, state } from "./state.js";
 
 /** @typedef {import("./canvas.js").Link} Link */
 /** @typedef {import("./canvas.js").Point} Point */
@@ -21,10 +21,18 @@ const name = control("name");
 export let chosen = {};
 let queue = Promise.resolve();
 
+// A new variable can be named and marked at once. Until docalc has added it, it goes by a number after this sign.
+const UNNAMED = "\0";
+let added = 0;
+/** @type {Map<string, string>} The names that edits have changed, with what they became. */
+const later = new Map();
+
 /** @param {typeof chosen} next */
 export function choose(next) {
   chosen = next;
-  const node = variable(chosen.node);
+  const node = chosen.node?.startsWith(UNNAMED)
+    ? { name: chosen.node, marks: /** @type {string[]} */ ([]) }
+    : variable(chosen.node);
   const link = drawing.edges.find((edge) => String(edge.link) === String(chosen.link))?.link;
   for (const each of all("[data-key]", overlay)) each.classList.toggle("chosen", each.dataset.key === keyOf(chosen));
   byId("help").hidden = Boolean(node || link);
@@ -32,7 +40,8 @@ export function choose(next) {
   byId("node-tools").hidden = !node || Boolean(chosen.drawingEdge);
   byId("edge-tools").hidden = !link;
   if (node) {
-    if (name.dataset.node !== node.name || document.activeElement !== name) name.value = node.name;
+    const shown = node.name.startsWith(UNNAMED) ? "" : node.name;
+    if (name.dataset.node !== node.name || document.activeElement !== name) name.value = shown;
     name.dataset.node = node.name;
     for (const each of all("[data-mark]")) each.ariaPressed = String(node.marks.includes(each.dataset.mark ?? ""));
   } else if (link) {
@@ -63,7 +72,8 @@ export function focusChosen() {
 
 /** Shapes over the picture, which take the pointer and the focus. */
 function cover() {
-  const focused = document.activeElement?.closest("#overlay [data-key]")?.getAttribute("data-key");
+  const focused = overlay.contains(document.activeElement);
+  for (const node of drawing.nodes) later.delete(node.name);
   const button = { tabindex: 0, role: "button" };
   const nodes = drawing.nodes.map(({ name, box: [x, y, width, height], marks }) =>
     shape(
@@ -94,11 +104,11 @@ function cover() {
 export function edit(made, { before, after, run } = {}) {
   queue = queue.then(async () => {
     if (!isDrawn()) await draw();
-    const [asked, moves] = [problem(), state.moves];
-    const reply = await send({ action: "edit", ...asked, moves, unit: drawing.unit, edit: made() });
-    if (JSON.stringify([asked, moves]) !== JSON.stringify([problem(), state.moves])) return; // typing has overtaken it
-    if (reply.error) {
-      toast(reply.error.field === "graph" && !isDrawn() ? "Mend the graph's text first." : reply.error.message);
+    const reply = await edited(made);
+    if (!reply || reply.error) {
+      if (reply)
+        toast(reply.error.field === "graph" && !isDrawn() ? "Mend the graph's text first." : reply.error.message);
+      if (chosen.node?.startsWith(UNNAMED)) chosen = {};
       paint(drawing.svg);
       cover();
       return;
@@ -111,25 +121,38 @@ export function edit(made, { before, after, run } = {}) {
 }
 
 /**
+ * docalc's reply to an edit, for the fields as they are when it comes. Null if the graph's text has changed meanwhile.
+ * @param {() => object} made
+ * @returns {Promise<any>}
+ */
+async function edited(made) {
+  const fields = () => ({ ...problem(), moves: state.moves });
+  const asked = fields();
+  const reply = await send({ action: "edit", ...asked, unit: drawing.unit, edit: made() });
+  if (asked.graph !== state.graph || !isOpen()) return null;
+  return JSON.stringify(asked) === JSON.stringify(fields()) ? reply : edited(made);
+}
+
+/**
  * Add a variable, and offer its name for typing.
- * @param {Point} point
+ * @param {Point} [point] By default, a free spot near the middle of the view.
  * @param {{from?: string, edge?: string}} [joined]
  */
 export function add(point, joined = {}) {
-  edit(() => ({ kind: "add", ...point, ...joined }), {
-    before: (reply) => choose({ node: reply.added }),
-    after: rename,
-  });
+  const node = `${UNNAMED}${added++}`;
+  choose({ node });
+  rename();
+  const made = () => ({ kind: "add", ...(point ?? freeSpot()), ...joined, from: joined.from && renamed(joined.from) });
+  edit(made, { before: (reply) => follow(node, reply.added) });
 }
 
-/** Add a variable at a free spot near the middle of the view. */
-export function addNearby() {
+function freeSpot() {
   for (let turn = 0; ; turn++) {
     const point = { x: view.x + 14 * turn * Math.cos(turn), y: view.y + 14 * turn * Math.sin(turn) };
     const isClear = drawing.nodes.every(
       ({ box: [x, y, width, height] }) => Math.abs(x - point.x) > width / 2 + 75 || Math.abs(y - point.y) > height + 45,
     );
-    if (isClear) return add(point);
+    if (isClear) return point;
   }
 }
 
@@ -149,7 +172,8 @@ export function connect(link, instead) {
     reply.drawing.edges
       .map((edge) => edge.link)
       .find((each) => each[1] === kind && each.includes(one) && each.includes(other));
-  edit(() => ({ kind: "connect", link, instead }), { before: (reply) => instead && choose({ link: spelled(reply) }) });
+  const made = () => ({ kind: "connect", link: [renamed(one), kind, renamed(other)], instead });
+  edit(made, { before: (reply) => instead && choose({ link: spelled(reply) }) });
 }
 
 /** @param {string | undefined} mark */
@@ -161,7 +185,7 @@ export function toggleMark(mark) {
 export function remove() {
   const { node, link } = chosen;
   if (node === undefined && !link) return;
-  const made = () => ({ kind: "delete", link, node: node && renamed(node) });
+  const made = () => ({ kind: "delete", link, node: node === undefined ? node : renamed(node) });
   edit(made, { before: () => choose({}), after: focusChosen });
 }
 
@@ -176,31 +200,41 @@ export function startEdge(drawingEdge) {
   focusChosen();
 }
 
-let lastRenamed = ["", ""];
-
 /**
  * A click may end a renaming and start another edit of the same variable, which then has its new name.
  * @param {string} node
  */
 export function renamed(node) {
-  return !variable(node) && node === lastRenamed[0] ? (lastRenamed[1] ?? node) : node;
+  return later.get(node) ?? node;
+}
+
+/**
+ * A variable has another name. It stays selected, and what the user has begun to type for it stays too.
+ * @param {string} old
+ * @param {string} now
+ */
+function follow(old, now) {
+  for (const [first, last] of later) if (last === old) later.set(first, now);
+  later.set(old, now);
+  if (chosen.node === old) chosen = { ...chosen, node: now };
+  if (name.dataset.node !== old) return;
+  name.dataset.node = now;
+  if (name.value) return;
+  name.value = now;
+  if (document.activeElement === name) name.select();
 }
 
 name.addEventListener("change", () => {
   const [node, typed] = [name.dataset.node ?? "", name.value.trim()];
-  if (typed === node) return;
-  const before = () => {
-    lastRenamed = [node, typed];
-    if (chosen.node === node) chosen = { ...chosen, node: typed };
-  };
-  edit(() => ({ kind: "rename", node, name: typed }), { before });
+  if (!typed || typed === node) return;
+  edit(() => ({ kind: "rename", node: renamed(node), name: typed }), { before: () => follow(renamed(node), typed) });
 });
 name.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") name.value = name.dataset.node ?? "";
+  if (event.key === "Escape") name.value = variable(name.dataset.node)?.name ?? "";
   if (event.key === "Escape" || (event.key === "Enter" && !event.isComposing)) focusChosen();
 });
 canvas.addEventListener("drawn", cover);
-byId("add").addEventListener("click", addNearby);
+byId("add").addEventListener("click", () => add());
 byId("reverse").addEventListener("click", reverse);
 byId("tidy").addEventListener("click", () => edit(() => ({ kind: "tidy" }), { after: fit }));
 byId("unroll").addEventListener("click", () =>

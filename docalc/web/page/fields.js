@@ -66,6 +66,13 @@ for (const field of FIELDS) {
   byId(field).addEventListener("input", () => change({ [field]: control(field).value }, field));
   byId(field).addEventListener("scroll", () => align(field));
 }
+// On a phone the text is folded away, so that the answer is in sight of the drawing.
+byId("show-text").addEventListener("click", () => {
+  byId("show-text").ariaPressed = String(byId("show-text").ariaPressed !== "true");
+});
+byId("graph").addEventListener("focus", () => {
+  byId("show-text").ariaPressed = "true";
+});
 // The answer is there already, so Enter has nothing to send.
 byId("query").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing) event.preventDefault();

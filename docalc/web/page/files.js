@@ -3,7 +3,7 @@
 import { drawing } from "./canvas.js";
 import { all, around, byId, control, element, toast } from "./dom.js";
 import { send } from "./requests.js";
-import { fragment, problem, state } from "./state.js";
+import { change, fragment, isOpen, problem, state } from "./state.js";
 
 /** @param {File | undefined} file */
 async function open(file) {
@@ -13,24 +13,39 @@ async function open(file) {
   await new Promise((resolve) => reader.addEventListener("loadend", resolve));
   const reply = await send({ action: "load", name: file.name, content: String(reader.result).split(",").at(-1) });
   if (reply.error) toast(reply.error.message);
-  else if (reply.readings) offer(reply.readings);
-  else location.hash = fragment(reply.fields);
+  else if (reply.readings) offer(reply.readings, (graph) => start({ graph }));
+  else start(reply.fields);
 }
 
-/** @param {{label: string, fields: Partial<typeof state>}[]} readings */
-function offer(readings) {
-  const links = readings.map(({ label, fields }) =>
-    element("a", { className: "button", href: fragment(fields), onclick: () => dialog.close() }, label),
-  );
-  const question = element("p", {}, "Which way does a 1 in this matrix point?");
-  const dialog = element(
-    "dialog",
-    { onclose: () => dialog.remove() },
-    question,
-    element("div", { className: "tools" }, ...links),
-  );
+/** @param {Partial<typeof state>} fields */
+function start(fields) {
+  location.hash = fragment(fields);
+}
+
+/**
+ * @param {{label: string, graph: string}[]} readings
+ * @param {(graph: string) => void} take
+ */
+function offer(readings, take) {
+  const choices = readings.map(({ label, graph }) => element("button", { onclick: () => take(graph) }, label));
+  const question = element("h2", {}, "Which way does a 1 in this matrix point?");
+  const form = element("form", { method: "dialog" }, ...choices, element("button", { className: "quiet" }, "Cancel"));
+  const dialog = element("dialog", { ariaLabel: "A matrix", onclose: () => dialog.remove() }, question, form);
   document.body.append(dialog);
   dialog.showModal();
+}
+
+/**
+ * A pasted edge list or matrix becomes a graph's text.
+ * @param {string} text
+ * @param {(graph: string) => void} take
+ * @returns {Promise<boolean>} Whether the text is such a table.
+ */
+async function readTable(text, take) {
+  const { readings = [] } = await send({ action: "table", graph: text });
+  if (readings.length > 1) offer(readings, take);
+  else if (readings.length) take(readings[0].graph);
+  return readings.length > 0;
 }
 
 /** @param {string | undefined} format */
@@ -74,13 +89,19 @@ for (const place of all("#gallery, #drawing, #source")) {
     open(file);
   });
 }
-document.addEventListener("paste", (event) => {
-  const graph = event.clipboardData?.getData("text");
-  if (graph?.trim() && !around(event, "input, textarea")) location.hash = fragment({ graph });
+document.addEventListener("paste", async (event) => {
+  const text = event.clipboardData?.getData("text");
+  if (!text?.trim() || around(event, "input, textarea, dialog")) return;
+  if (!(await readTable(text, (graph) => start({ graph })))) start({ graph: text });
+});
+byId("graph").addEventListener("input", (event) => {
+  const text = control("graph").value;
+  if (/** @type {InputEvent} */ (event).inputType !== "insertFromPaste") return;
+  readTable(text, (graph) => isOpen() && state.graph === text && change({ graph }));
 });
 for (const each of all("[data-format]")) each.addEventListener("click", () => save(each.dataset.format));
 byId("copy-link").addEventListener("click", () => copyLink(state));
-byId("copy-exercise").addEventListener("click", () => copyLink({ ...state, tab: "", exercise: "1" }));
+byId("copy-exercise").addEventListener("click", () => copyLink({ ...problem(), exercise: "1" }));
 
 /** @param {Event} event */
 function closeMenus(event) {

@@ -95,8 +95,8 @@ function joining({ name, box: [x, y, width] }) {
     },
     drop(event) {
       const [target, edge] = [nodeAt(pointOf(event)), event.shiftKey ? "<->" : "->"];
-      if (!target) editing.add(snapped(pointOf(event)), { from: editing.renamed(name), edge });
-      else if (target.name !== name) editing.connect([editing.renamed(name), edge, target.name]);
+      if (!target) editing.add(snapped(pointOf(event)), { from: name, edge });
+      else if (target.name !== name) editing.connect([name, edge, target.name]);
     },
     end() {
       band.remove();
@@ -192,8 +192,9 @@ const KEYS = {
   },
   delete: editing.remove,
   backspace: editing.remove,
-  n: editing.addNearby,
-  r: editing.reverse,
+  d: editing.remove,
+  n: () => editing.add(),
+  r: () => (editing.chosen.link ? editing.reverse() : editing.rename()),
   c: () => editing.startEdge("->"),
   b: () => editing.startEdge("<->"),
   e: () => editing.toggleMark("exposure"),

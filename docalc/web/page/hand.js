@@ -12,24 +12,43 @@ let offered = { term: 0, rules: [], variables: [], back: "" };
 /** @type {{rule: string, variables: string[]}} */
 let picked = { rule: "", variables: [] };
 let shownMoves = "";
+let filled = Promise.resolve(false);
+let turns = Promise.resolve();
 
 /**
- * Show the proof so far, and what can be picked for a term.
+ * Show the proof so far, and what can be picked for a term. False if there is nothing to pick from.
  * @param {number | null} term
  */
-async function fill(term) {
-  const reply = await content({ action: "hand", term });
+function fill(term) {
+  filled = content({ action: "hand", term }).then(showProof);
+  return filled;
+}
+
+/**
+ * A click that comes before the line that it is meant for waits for that line, and for the clicks before it.
+ * @param {() => unknown} action
+ */
+function inTurn(action) {
+  turns = turns.then(async () => {
+    await new Promise((resolve) => setTimeout(resolve)); // by then, a change of the state has asked for its line
+    if (await filled) await action();
+  });
+}
+
+/** @param {any} reply */
+function showProof(reply) {
+  control("back").disabled = control("restart").disabled = !state.moves;
   if (!reply) return false;
   const hadFocus = byId("terms").contains(document.activeElement);
   byId("picker").hidden = byId("apply").hidden = byId("hint").hidden = !reply.line || reply.done;
   byId("hand-tools").hidden = !reply.line;
-  byId("graph-alone").hidden = !(state.sources + state.missing + state.assume).trim();
+  byId("graph-alone").hidden = !reply.note;
+  byId("graph-alone").textContent = reply.note ?? "";
   byId("done").hidden = !reply.done;
   byId("lines").innerHTML = reply.line
     ? reply.html || `<p>Rewrite the query, one rule at a time, until no do() is left.</p>`
     : `<p class="dc-note">Type a query to prove, or mark an exposure and an outcome.</p>`;
   byId("stopped").innerHTML = reply.stopped?.html ?? "";
-  control("back").disabled = control("restart").disabled = !state.moves;
   if (!reply.line) return false;
   offered = reply;
   byId("terms").innerHTML = reply.line;
@@ -46,15 +65,14 @@ async function fill(term) {
 async function pick(next) {
   picked = next;
   const rule = offered.rules.find(({ name }) => name === picked.rule);
-  const rules = offered.rules.map(({ name, fits, likely }) => {
-    const button = toggle(capitalised(name), name === picked.rule, () => pick({ rule: name, variables: likely }));
+  const rules = offered.rules.map(({ name, effect, fits }) => {
+    const button = toggle(capitalised(name), name === picked.rule, () => inTurn(() => pickRule(name)));
+    button.title = `It ${effect}.`;
     button.classList.toggle("unfit", !fits.length && name !== "algebra");
     return button;
   });
   const variables = offered.variables.map((name) => {
-    const others = picked.variables.filter((each) => each !== name);
-    const isPicked = others.length < picked.variables.length;
-    const button = toggle(name, isPicked, () => pick({ ...picked, variables: isPicked ? others : [...others, name] }));
+    const button = toggle(name, picked.variables.includes(name), () => inTurn(() => pickVariable(name)));
     button.classList.toggle("unfit", Boolean(rule && !rule.fits.includes(name)));
     return button;
   });
@@ -68,7 +86,20 @@ async function pick(next) {
   control("apply").disabled = !isComplete;
   // The line is shown before it is judged: whether the graph allows it is for the user to work out.
   const reply = isComplete && (await attempt());
-  if (reply && next === picked) byId("preview").innerHTML = reply.line ?? "";
+  if (!reply || next !== picked) return;
+  byId("preview").innerHTML = reply.line ?? "";
+  byId(reply.line ? "preview" : "refusal").scrollIntoView({ block: "nearest" });
+}
+
+/** @param {string} name */
+function pickRule(name) {
+  pick({ rule: name, variables: offered.rules.find((rule) => rule.name === name)?.likely ?? [] });
+}
+
+/** @param {string} name */
+function pickVariable(name) {
+  const others = picked.variables.filter((each) => each !== name);
+  pick({ ...picked, variables: picked.variables.includes(name) ? others : [...others, name] });
 }
 
 /** @param {string} text */
@@ -83,13 +114,8 @@ async function attempt() {
   return asked === picked ? reply : null;
 }
 
-panels.set("hand", () => fill(null));
-
-byId("terms").addEventListener("click", (event) => {
-  const term = around(event, "[data-term]")?.dataset.term;
-  if (term) fill(Number(term));
-});
-byId("apply").addEventListener("click", async () => {
+async function apply() {
+  if (control("apply").disabled) return;
   const reply = await attempt();
   if (reply?.moves) {
     control("apply").disabled = true;
@@ -101,8 +127,9 @@ byId("apply").addEventListener("click", async () => {
     illustrate(byId("refusal"), reply.refusal.marks && (await rest(reply.refusal.marks)));
     byId("refusal").scrollIntoView({ block: "nearest" });
   }
-});
-byId("hint").addEventListener("click", async () => {
+}
+
+async function hint() {
   const reply = await inquire({ action: "hint" });
   if (reply?.error) {
     byId("refusal").textContent = reply.error.message;
@@ -111,7 +138,16 @@ byId("hint").addEventListener("click", async () => {
   if (!(reply?.move && (await fill(reply.move.term)))) return;
   pick({ rule: reply.move.rule, variables: reply.move.variables });
   byId("apply").focus({ preventScroll: true });
-  byId("picker").scrollIntoView({ block: "nearest" });
+}
+
+panels.set("hand", () => fill(null));
+
+byId("terms").addEventListener("click", (event) => {
+  const term = around(event, "[data-term]")?.dataset.term;
+  if (term) inTurn(() => fill(Number(term)));
 });
-byId("back").addEventListener("click", () => change({ moves: offered.back }));
+byId("apply").addEventListener("click", () => inTurn(apply));
+// A hint may take long, so the next click does not wait for it but takes over.
+byId("hint").addEventListener("click", () => inTurn(() => void hint()));
+byId("back").addEventListener("click", () => inTurn(() => change({ moves: offered.back })));
 byId("restart").addEventListener("click", () => change({ moves: "" }));

@@ -5,7 +5,7 @@ import "./data.js";
 import "./files.js";
 import "./gestures.js";
 import "./hand.js";
-import { draw, forget } from "./canvas.js";
+import { draw, forget, isDrawn } from "./canvas.js";
 import { around, byId, control, element } from "./dom.js";
 import { choose } from "./editing.js";
 import { openingGraph } from "./engine.js";
@@ -46,7 +46,11 @@ events.addEventListener("change", async () => {
   control("redo").disabled = !canRedo();
   showFields();
   showTabs();
-  if (await draw()) fillPanel();
+  // Until the new text is drawn, nobody knows whether the answer still holds.
+  byId("panels").ariaBusy = String(!isDrawn());
+  if (!(await draw())) return;
+  byId("panels").ariaBusy = "false";
+  fillPanel();
 });
 byId("undo").addEventListener("click", undo);
 byId("redo").addEventListener("click", redo);

@@ -45,7 +45,9 @@ export function fillPanel() {
 
 export function forgetPanels() {
   filledFor = "";
-  for (const each of all("#status, #result, #advice, #toolbox, #lines")) each.replaceChildren();
+  showFault("panel", undefined);
+  for (const each of all("#status, #result, #advice, #toolbox, #lines, #stopped")) each.replaceChildren();
+  for (const each of all("#done, #picker, #graph-alone")) each.hidden = true;
 }
 
 /**
@@ -95,7 +97,9 @@ let pointedAt = null;
 async function follow(event) {
   const isLeaving = event.type === "pointerleave" || event.type === "focusout";
   if (isLeaving && event instanceof PointerEvent && event.pointerType === "touch") return;
-  const row = isLeaving ? null : around(event, ".dc-step:has([data-marks]), li:has([data-marks])");
+  // A dimmed step is about another graph.
+  const isOutdated = around(event, ".stale, [aria-busy=true]");
+  const row = isLeaving || isOutdated ? null : around(event, ".dc-step:has([data-marks]), li:has([data-marks])");
   const isClick = event.type === "click";
   if (row === pointedAt && !isClick) return;
   pointedAt?.classList.remove("pointed");
