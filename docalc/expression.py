@@ -30,7 +30,7 @@ class Expression:
 
     Equality disregards the order of factors and addends, and the names of bound symbols.
 
-    >>> parse("P(A) Σ_X P(B, X)") == parse("(Σ_{X'} P(X', B)) P(A)")
+    >>> dc.parse("P(A) Σ_X P(B, X)") == dc.parse("(Σ_{X'} P(X', B)) P(A)")
     True
     """
 
@@ -50,7 +50,7 @@ class Expression:
 
     @property
     def idle(self) -> frozenset[Symbol]:
-        """The free symbols of an identified formula that its query lacks. The formula's value is the same for all."""
+        """The symbols that are free in an identified formula but not in its query. They do not change its value."""
         return self.expr.free - self._query.free
 
     @cached_property
@@ -78,7 +78,7 @@ class Expression:
         Args:
             style: "paper" sets values in lower case, and the digits that end a name as a subscript.
 
-        >>> print(parse("Σ_{Z1} P(Y | X, Z1)").latex(style="paper"))
+        >>> print(dc.parse("Σ_{Z1} P(Y | X, Z1)").latex(style="paper"))
         \sum_{z_1} P(y \mid x, z_1)
         """
         from docalc.render.latex import expression_latex
@@ -166,7 +166,7 @@ def parse(text: ExpressionLike) -> Expression:
     Args:
         text: The expression in plain text or LaTeX. An Expression is returned as it is.
 
-    >>> parse("∑_z Pr(y ∣ x, z) · P(z)")
+    >>> dc.parse("∑_z Pr(y ∣ x, z) · P(z)")
     Σ_{z} P(y | x, z) P(z)
     """
     if isinstance(text, Expression):

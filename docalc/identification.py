@@ -32,7 +32,7 @@ class Possibility(NamedTuple, Generic[T]):
         orientations: Those DAGs have all the arrows of one of these.
         result: Their identification or estimate.
 
-    >>> [each.condition for each in identify("P(Y | do(X))", "X -- Y").possibilities]
+    >>> [each.condition for each in dc.identify("P(Y | do(X))", "X -- Y").possibilities]
     ['X -> Y', 'Y -> X']
     """
 
@@ -62,9 +62,9 @@ def identify(
         missing: For each variable with missing values, the indicator that is 1 where it is seen.
         assume: One assumption or several: "linear", or monotonicity such as "X_{Z=1} >= X_{Z=0}".
 
-    >>> identify("P(Y | do(X))", "Z -> X -> Y; Z -> Y").formula
+    >>> dc.identify("P(Y | do(X))", "Z -> X -> Y; Z -> Y").formula
     Σ_{Z} P(Y | X, Z) P(Z)
-    >>> identify("P(Y | do(X))", "X -> Y; X <-> Y").status
+    >>> dc.identify("P(Y | do(X))", "X -> Y; X <-> Y").status
     'not identifiable'
     """
     return Identification(solve(read_problem(query, graph, sources, missing, assume=assume)))
@@ -81,7 +81,7 @@ class Identification(Result):
         formula: An expression in the distributions at hand, or None. It is there at once, and the kernel checks it
             when the status, the proof or a number is first asked for.
 
-    >>> result = identify("P(Y | do(X))", "X -> Y")
+    >>> result = dc.identify("P(Y | do(X))", "X -> Y")
     >>> result.status, result.formula, len(result.proof.steps)
     ('identified', P(Y | X), 1)
     """
@@ -182,7 +182,7 @@ class Identification(Result):
 
         Under linearity they are GaussianNetworks, or else LinearModels, which allow cycles and any correlated errors.
 
-        >>> one, other = identify("P(Y | do(X))", "X -> Y; X <-> Y").counterexample()
+        >>> one, other = dc.identify("P(Y | do(X))", "X -> Y; X <-> Y").counterexample()
         >>> [round(float(model.query("P(Y=0 | do(X=0))")), 3) for model in (one, other)]
         [0.5, 0.9]
         """
@@ -192,9 +192,9 @@ class Identification(Result):
         return (linear_counterexample if self.answer.problem.assumptions.linear else counterexample)(self.answer)
 
     def alternatives(self, most: int = 10) -> list["Identification"]:
-        """At `most` so many other formulas for the query, each with its proof, the shortest first.
+        """Up to `most` other formulas for the query, each with its proof, the shortest first.
 
-        >>> identify("P(Y | do(X))", "X <- A -> B -> Y; X -> Y").alternatives(1)
+        >>> dc.identify("P(Y | do(X))", "X <- A -> B -> Y; X -> Y").alternatives(1)
         [P(Y | do(X)) = Σ_{A} P(Y | X, A) P(A)]
         """
         from docalc.search.alternatives import alternatives
@@ -204,7 +204,7 @@ class Identification(Result):
     def shortest(self, budget: int = 2_000_000) -> "Identification":
         """The answer whose proof has the fewest steps, searched for with a `budget` of moves.
 
-        >>> len(identify("P(Y | do(X))", "Z -> X -> Y; Z -> Y").shortest().proof.steps)
+        >>> len(dc.identify("P(Y | do(X))", "Z -> X -> Y; Z -> Y").shortest().proof.steps)
         3
         """
         from docalc.search.alternatives import fewest_steps
@@ -215,8 +215,8 @@ class Identification(Result):
     def write(self, path: File) -> None:
         """Save the whole problem with its proof or its certificate as JSON, packed if the `path` ends in ".gz".
 
-        >>> identify("P(Y | do(X))", "X -> Y; X <-> Y").write("evidence.json")
-        >>> Identification.read("evidence.json").status
+        >>> dc.identify("P(Y | do(X))", "X -> Y; X <-> Y").write("evidence.json")
+        >>> dc.Identification.read("evidence.json").status
         'not identifiable'
         """
         if self.status == "undecided":

@@ -43,10 +43,10 @@ def coefficients(
         weights, level, bootstrap, seed: As for `estimate`.
         **declared: The other keywords of `Data`, such as `weight_type`, `cluster` and `drop_missing`.
 
-    >>> found = coefficients("Z -> X -> Y; X <-> Y")
+    >>> found = dc.coefficients("Z -> X -> Y; X <-> Y")
     >>> found["X", "Y"]
     Coef(X, Y) = Cov(Z, Y) / Cov(Z, X)
-    >>> coefficients("X -> Y", dc.CovarianceMatrix({"X": [4, 2], "Y": [2, 9]}, 200)).estimates["X", "Y"].value
+    >>> dc.coefficients("X -> Y", dc.CovarianceMatrix({"X": [4, 2], "Y": [2, 9]}, 200)).estimates["X", "Y"].value
     0.5
     """
     found = Coefficients(as_graph(graph, cyclic=True))
@@ -71,7 +71,7 @@ class Coefficients(Result):
     Args:
         graph: The graph. `coefficients` takes text and files too.
 
-    >>> dict(coefficients("Z -> X -> Y; Z <-> X").statuses)
+    >>> dict(dc.coefficients("Z -> X -> Y; Z <-> X").statuses)
     {('Z', 'X'): 'not identifiable', ('X', 'Y'): 'identified'}
     """
 

@@ -55,7 +55,8 @@ def bounds(
 ) -> Bounds:
     """The least and the greatest value that the query has in models of the graph that give the data.
 
-    The query's variables are discrete, and other continuous ones are left out. An identifiable query gives a point.
+    The query's variables must be discrete, and other continuous variables are left out. If the query is identifiable,
+    the two bounds meet.
 
     Args:
         query: An expression such as "P(Y=1 | do(X=1))".

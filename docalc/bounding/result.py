@@ -24,7 +24,7 @@ class Bounds(Cellwise):
         rows: How many rows were used: the sum of the weights, if those are counts.
         dropped: How many rows were left out for their blanks.
         contradiction: What in the data no model of the graph can give, or None.
-        estimate: That of an identifiable query, with its formula and interval.
+        estimate: If the query is identifiable, its `Estimate`. Otherwise None.
         notes: What else a reader should know, in whole sentences.
         interval: The low and the high end of a confidence interval for the query, which allows for sampling error.
         level: Its confidence level.

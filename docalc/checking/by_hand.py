@@ -25,7 +25,7 @@ def apply_rule(
         variables: The variables to move.
         term: The term to rewrite, where several fit.
 
-    >>> apply_rule(2, "Σ_Z P(Y | do(X), Z) P(Z)", "Z -> X -> Y; Z -> Y", "X")
+    >>> dc.apply_rule(2, "Σ_Z P(Y | do(X), Z) P(Z)", "Z -> X -> Y; Z -> Y", "X")
     Σ_{Z} P(Y | X, Z) P(Z)
     """
     found = moves(expression, graph, term=term, rule=rule, variables=variables or (), illegal=True)

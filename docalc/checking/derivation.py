@@ -30,9 +30,9 @@ def check_derivation(text: str, graph: GraphLike, strict: bool = False, *, assum
         strict: Also raise ProofError for a line that takes several moves, or whose remark cites the wrong rule.
         assume: One assumption or several, as for `identify`.
 
-    >>> len(check_derivation("P(Y | do(X)) = Σ_Z P(Y | X, Z) P(Z)", "Z -> X -> Y; Z -> Y").steps)
+    >>> len(dc.check_derivation("P(Y | do(X)) = Σ_Z P(Y | X, Z) P(Z)", "Z -> X -> Y; Z -> Y").steps)
     3
-    >>> check_derivation("P(Y | do(X)) = P(Y | X)  # rule 2", "X -> Y", strict=True).formula
+    >>> dc.check_derivation("P(Y | do(X)) = P(Y | X)  # rule 2", "X -> Y", strict=True).formula
     P(Y | X)
     """
     graph = as_graph(graph, cyclic=True)

@@ -52,7 +52,7 @@ class Equivalence(Result):
         model: A network in which the two differ, or a structural or a linear model where that takes one; or None.
         path: The open path, where the two differ by one misapplied rule.
 
-    >>> bool(equivalent("P(Y | do(X))", "P(Y | X)", "X -> Y"))
+    >>> bool(dc.equivalent("P(Y | do(X))", "P(Y | X)", "X -> Y"))
     True
     """
 
@@ -92,9 +92,9 @@ def equivalent(one: ExpressionLike, other: ExpressionLike, graph: GraphLike, *, 
         graph: A Graph, its text or its file.
         assume: One assumption or several, as for `identify`. Only the models that obey them count.
 
-    >>> equivalent("P(y|do(x))", "Σ_z P(y|x,z) P(z)", "Z -> X -> Y; Z -> Y").status
+    >>> dc.equivalent("P(y|do(x))", "Σ_z P(y|x,z) P(z)", "Z -> X -> Y; Z -> Y").status
     'equivalent'
-    >>> equivalent("P(y|do(x))", "P(y|x)", "Z -> X -> Y; Z -> Y").status
+    >>> dc.equivalent("P(y|do(x))", "P(y|x)", "Z -> X -> Y; Z -> Y").status
     'different'
     """
     graph = as_graph(graph, cyclic=True)

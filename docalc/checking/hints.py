@@ -28,9 +28,9 @@ def hint(line: ExpressionLike | Move, graph: GraphLike | None = None) -> Move | 
         line: An expression to start from, or the last move of a proof in the making.
         graph: A Graph, its text or its file. A move brings its own.
 
-    >>> move = hint("P(Y | do(X))", "Z -> X -> Y; Z -> Y")
+    >>> move = dc.hint("P(Y | do(X))", "Z -> X -> Y; Z -> Y")
     >>> while not move.done:
-    ...     move = hint(move)
+    ...     move = dc.hint(move)
     >>> move.line
     Σ_{Z} P(Y | X, Z) P(Z)
     """

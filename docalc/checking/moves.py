@@ -135,10 +135,10 @@ def moves(
         illegal: Also list the moves that the graph forbids, each with its open path.
 
     >>> graph = "Z -> X -> Y; Z -> Y"
-    >>> (first,) = moves("P(Y | do(X))", graph, rule="total probability")
-    >>> moves(first, term=1, rule=3, variables="X")
+    >>> (first,) = dc.moves("P(Y | do(X))", graph, rule="total probability")
+    >>> dc.moves(first, term=1, rule=3, variables="X")
     [rule 3 on X in P(Z | do(X)) gives Σ_{Z} P(Y | do(X), Z) P(Z)]
-    >>> print(moves("P(Y | do(X))", graph, rule=2, illegal=True)[0].path)
+    >>> print(dc.moves("P(Y | do(X))", graph, rule=2, illegal=True)[0].path)
     X <- Z -> Y
     """
     start = progress_of(line, graph)

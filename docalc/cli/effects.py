@@ -52,7 +52,7 @@ def effect(
     rest: tuple[str, ...],
     **given: str | None,
 ) -> None:
-    """Identify or estimate a named effect, or a probability of causation.
+    """Identify or estimate a named effect. It may also be a probability of causation.
 
     The other options are those of `docalc identify`; with --data, of `docalc estimate`; with --network, of
     `docalc query`.

@@ -22,7 +22,7 @@ from docalc.graph.graph import Graph
 @options.seed_option
 @format_option()
 def coefficients(graph: Graph | str, data: str | None, form: str, **given: Any) -> None:
-    """Identify each edge's coefficient in a linear model, and with --data estimate it.
+    """Identify or estimate the coefficients of a linear model.
 
     It exits with 0 if every edge between observed variables is identified. For one edge's proof or certificate, pass
     "Coef(X, Y)" to docalc identify --assume linear.

@@ -66,7 +66,7 @@ def _structural(path: str, soft: dict[str, Any]) -> "dc.StructuralModel | None":
 @options.seed_option
 @options.format_option()
 def query(expression: str, network: str, method: str, draws: int, seed: int, form: str, **soft: Any) -> None:
-    """Work out an expression on a discrete Bayesian network or a structural model.
+    """Answer a query on a discrete network or structural model.
 
     \b
     docalc query "P(wet | do(sprinkler=on))" --network sprinkler.bif
@@ -114,7 +114,7 @@ def fit(output: str, **given: Any) -> None:
 def sample(
     rows: int, network: str, do: Sequence[str], given: Sequence[str], seed: int, output: str | None, **soft: Any
 ) -> None:
-    """Draw rows from a discrete network or a structural model, as CSV."""
+    """Draw rows from a discrete network or a structural model. They are written as CSV."""
     from docalc.files import ending, write_text
     from docalc.network import simulate
 

@@ -88,9 +88,10 @@ def check(
     counterexample: str | None,
     strict: bool,
 ) -> None:
-    """Check saved evidence, or a derivation that you typed, and say what it establishes.
+    """Check saved evidence, or a derivation that you typed.
 
-    FILE is a proof or a certificate in JSON, which holds its graph, or has one expression to a line and needs --graph.
+    FILE is either a proof or a certificate in JSON, which holds its graph, or a derivation with one expression to a
+    line, which needs --graph. The command also says what the file establishes.
     Give - to read standard input.
     """
     text = stream_text(sys.stdin.buffer, "the input") if file == "-" else read_text(file)
@@ -139,7 +140,7 @@ def equivalent(
     save: str | None,
     counterexample: str | None,
 ) -> None:
-    """Prove two expressions equal, or show a model in which they differ."""
+    """Prove two expressions equal, or show that they differ."""
     verdict = dc.equivalent(one, other, graph, assume=assume)
     if save and verdict.proof:
         verdict.proof.write(save)

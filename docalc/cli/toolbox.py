@@ -94,7 +94,7 @@ def _cost(text: str) -> tuple[str, float]:
 def adjust(
     graph: Graph | str, treatment: Typed, outcome: Typed, effect: str, limit: int, form: str, **tasks: Any
 ) -> None:
-    """List the minimal adjustment sets, test a set, or find the best."""
+    """List minimal adjustment sets, test one, or find the best."""
     costs = tasks.pop("cost")
     tasks["cheapest"] |= bool(costs)
     if sum(map(bool, tasks.values())) > 1:
@@ -135,7 +135,7 @@ def _mediators(found: FrontDoor) -> str:
 @_ends
 @_listing
 def front_door(graph: Graph | str, treatment: Typed, outcome: Typed, limit: int, form: str) -> None:
-    """List the minimal front-door sets, with any covariates that they need."""
+    """List the minimal front-door sets, with their covariates."""
     found = dc.front_door_sets(*_question(graph, treatment, outcome))
     _list("sets", found, limit, form, "No front-door set exists.", _mediators)
 
@@ -172,7 +172,7 @@ def independences(graph: Graph | str, every: bool, assume: str | None, limit: in
 @click.option("--proofs", is_flag=True, help="Print each one's proof.")
 @_listing
 def constraints(graph: Graph | str, proofs: bool, limit: int, form: str) -> None:
-    """List the Verma constraints: equalities that the graph implies beyond its independences."""
+    """List the Verma constraints. These are equalities that the graph implies beyond its independences."""
     found: Iterator[Any] = dc.constraints(graph)
     if form == "json" or proofs:
         found = (each.to_dict() if form == "json" else f"{each.text()}\n" for each in found)
@@ -186,7 +186,7 @@ def constraints(graph: Graph | str, proofs: bool, limit: int, form: str) -> None
 @repeated("-y", "VARIABLE", "The other side.")
 @repeated("--given", "VARIABLE", "What is conditioned on.")
 def swig(settings: str, graph: Graph | str, x: Typed, y: Typed, given: Typed) -> None:
-    """Draw a single-world intervention graph as SVG, or read an independence off it.
+    """Draw a single-world intervention graph as SVG. With -x and -y, read an independence off it.
 
     \b
     docalc swig "X=1" --graph "Z -> X -> Y; Z -> Y" -x "Y_{X=1}" -y X --given Z
@@ -208,7 +208,7 @@ def swig(settings: str, graph: Graph | str, x: Typed, y: Typed, given: Typed) ->
 )
 @_listing
 def tetrads(graph: Graph | str, kind: str | None, limit: int, form: str) -> None:
-    """List the tetrads that vanish in a linear model of the graph."""
+    """List the tetrads that vanish in a linear model."""
     found = dc.vanishing_tetrads(graph, kind=kind)
     _list("tetrads", found, limit, form, "The graph implies no such vanishing tetrad.", status=Exit.ANSWER)
 

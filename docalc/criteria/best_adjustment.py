@@ -17,7 +17,7 @@ from docalc.kernel.separation import connected
 
 
 class OptimalSet(NamedTuple):
-    """The most precise adjustment set that the graph can tell.
+    """The most precise adjustment set, as far as the graph can tell.
 
     Args:
         covariates: The set.

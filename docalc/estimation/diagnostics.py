@@ -62,7 +62,7 @@ class Diagnostics(Check):
         arms: For each treatment its `rows`, `effective_size`, `largest_weight`, `least_propensity` and `rare` share.
         balance: For each covariate and arm, the standardised mean difference `before` and `after` weighting.
         histograms: For each arm, the shares of its own rows and of the others in 25 bins of its propensity.
-        first_stage, overidentification: Those of an estimate with instruments. A linear one has no arms.
+        first_stage, overidentification: As in `Estimate`, if there are instruments. A linear estimate has no arms.
 
     >>> stones = "examples/kidney-stones.dagitty", "examples/kidney-stones.csv", "patients"
     >>> (arm,) = dc.estimate("P(success=yes | do(treatment=open))", *stones).diagnostics().arms

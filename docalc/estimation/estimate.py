@@ -77,7 +77,8 @@ def estimate(
 ) -> Estimate:
     """Identify the query in the graph, and work out its value and interval from the data.
 
-    Continuous columns, a `method`, a model, `overlap` or `folds` lead to fitted models. Otherwise the rows are counted.
+    If all the needed columns are discrete, docalc counts the rows. It fits models if one is continuous, or if you pass
+    `method`, `overlap`, `folds` or a model of your own.
 
     Args:
         query: An expression such as "E[Y | do(X=1)] - E[Y | do(X=0)]".
@@ -89,7 +90,7 @@ def estimate(
         missing: The indicator of each variable that has missing values. The blanks in the data make its column.
         assume: One assumption or several, as for `identify`.
         level: The confidence level of the interval.
-        bootstrap: A number of draws, to use in place of the delta method on counts.
+        bootstrap: The number of bootstrap draws for the interval. With 0, counted rows get the delta method.
         seed: The seed of the bootstrap and of cross-fitting.
         method: "doubly robust", "standardisation" or "weighting".
         outcome_model, treatment_model: In place of the built-in models, a scikit-learn estimator, a statsmodels

@@ -11,7 +11,7 @@ class FirstStage(NamedTuple):
 
     Args:
         name: The treatment and its instruments, or else the divisor.
-        f: The F statistic against their having no bearing on it, which allows for the same design as the interval.
+        f: The F statistic of the instruments in the first stage. It allows for any weights and clusters.
         partial_r2: The share of the treatment's variance, given the covariates, that the instruments explain; or NaN.
 
     >>> rows = {"Z": [0, 0, 0, 1, 1, 1], "X": [0, 1, 2, 3, 4, 5], "Y": [1, 0, 3, 5, 9, 8]}

@@ -91,7 +91,7 @@ class Estimate(Cellwise):
         interval: The low and the high end of the confidence interval.
         method: How the value and the interval came about, in a few words.
         rows: How many rows were used: the sum of the weights, if those are counts.
-        standard_error: That of the value, or NaN.
+        standard_error: The standard error of the value, or NaN.
         level: The interval's confidence level.
         dropped: How many rows were left out for their blanks.
         continuous: The columns that were taken as continuous.
@@ -152,7 +152,8 @@ class Estimate(Cellwise):
     def diagnostics(self) -> Diagnostics:
         """Overlap, balance, effective sample size and extreme weights, for each treatment that rows are weighted by.
 
-        Among compliers, they add the instrument's strength. In a linear model, they are that and a test of spare ones.
+        For an effect among compliers, they also give the instrument's strength. For a linear model, they give only the
+        instruments' strength and the test of overidentification.
 
         >>> stones = "examples/kidney-stones.dagitty", "examples/kidney-stones.csv", "patients"
         >>> round(dc.estimate("P(success=yes | do(treatment=open))", *stones).diagnostics().balance[0].before, 2)

@@ -56,9 +56,9 @@ class Sensitivity(Check):
         value: The estimate.
         interval: Its confidence interval.
         null: The value that means no effect.
-        scale: The root of the product of the residuals' and the representer's mean squares.
+        scale: The root mean square of the outcome's residuals, times that of the weights. It scales the bias.
         benchmarks: Each covariate's `outcome_share` and `treatment_share`, and the `low` and `high` that they allow.
-        ratio: What the bounds on a ratio need of its top and its bottom.
+        ratio: For a ratio, the figures of its numerator and denominator that `bounds` needs.
 
     >>> stones = "examples/kidney-stones.dagitty", "examples/kidney-stones.csv", "patients"
     >>> effect = "P(success=yes | do(treatment=open)) - P(success=yes | do(treatment=keyhole))"

@@ -21,7 +21,8 @@ class Function(Generic[Public]):
     """A formula as a Python function, which `Expression.compile` makes.
 
     It takes an array for each of its `terms`, by position or by name, and gives an array whose axes `axes` names.
-    It sums and pools as `Expression.evaluate` does. NaN marks an undefined cell, in the arguments and in the result.
+    It averages over free symbols as `Expression.evaluate` does. NaN marks an undefined cell, in the arguments and in
+    the result.
 
     With `data`, a data frame or a `Data` that holds one, it takes `models` in place of arrays, and gives a number or a
     Table. They are fitted models or functions, each under its term or the name of that term's outcome. The other terms

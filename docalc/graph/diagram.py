@@ -311,7 +311,7 @@ class Diagram(MixedGraph):
         )
 
     def replace(self, **parts: Any) -> Self:
-        """A changed copy. A context goes with its edge, and with the edge from a variable that it names.
+        """A changed copy. A context is dropped if its edge is removed, or the edge from a variable that it names.
 
         Args:
             **parts: Other values for some of the constructor's keywords.

@@ -37,6 +37,9 @@ class Graph(Diagram):
         kind: "dag", "mag" or "pag". By default what the text says, or "pag" if an edge has a circle.
         partially_directed, nondirected, partially_undirected: The pairs of a PAG's edges `@->`, `@-@` and `@--`.
 
+    Each keyword is also an attribute. `nodes` then has all the names, with causes before their effects, and `cycle`
+    has the names along a directed cycle, if there is one.
+
     >>> dc.Graph("X -> M -> Y; X <-> Y") == dc.Graph(directed=[("X", "M"), ("M", "Y")], bidirected=[("X", "Y")])
     True
     """

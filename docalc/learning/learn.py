@@ -57,7 +57,10 @@ def learn(
     seed: int = 0,
     **declared: Unpack[Declared],
 ) -> Graph:
-    """The pattern of the data, if there are no hidden confounders; or with "fci", which allows them, the PAG.
+    """Learn a graph from data.
+
+    The result is a pattern, which assumes that there are no hidden confounders. The method "fci" allows for them, and
+    gives a PAG.
 
     Args:
         data: A file, a data frame, a dict of columns or a `Data`. A Graph answers tests by d-separation.
@@ -70,14 +73,14 @@ def learn(
         tiers: Groups of columns, the earliest first. No arrow points into an earlier group.
         max_parents: The most parents of a node, or the most conditions of a test.
         score: "bic", "bdeu" or "k2".
-        penalty: Multiplies what "bic" charges for a parameter. By default edges cost more among many columns.
+        penalty: A multiple of the penalty of "bic", so that 1 is plain BIC. By default it grows on a wide table.
         prior: The equivalent sample size of "bdeu".
         alpha: The level of the tests of "pc" and "fci".
         selection_bias: Whether "fci" allows that the rows are a selected sample. Its marks are then not repaired.
         tabu: The length of the tabu list of "hill-climb".
         restarts: How often "hill-climb" starts again.
         seed: The seed of those restarts.
-        **declared: The other keywords of `Data`, such as `weight_type`, `cluster` and `drop_missing`.
+        **declared: The other keywords of `Data`, such as `drop_missing`. Clusters and sampling weights are refused.
 
     >>> dc.learn(dc.Graph("A -> B -> C <- D"), "pc").undirected
     (('A', 'B'),)

@@ -26,7 +26,7 @@ from docalc.syntax.vocabulary import Vocabulary
 
 
 class LinearModel(Result):
-    """A model that refutes an equation, or one of a counterexample where no Gaussian network can be it.
+    """A linear model that serves as a counterexample. Unlike a Gaussian network, it may have cycles.
 
     Args:
         graph: Its nodes order the rows and columns of the matrices.

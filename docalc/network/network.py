@@ -31,8 +31,12 @@ class Network:
         cpts: For each node, its parents and an array with an axis for each parent and a last one for the node.
         states: The labels of each node's states, by default "0", "1", ...
         latent: The nodes that have CPTs but are not observed.
-        graph: A confounded causal graph, of whose observed joint the CPTs are the factors. Without it, the parents
-            are taken as causes.
+        graph: A causal graph with hidden confounders. The CPTs then multiply to its observed joint distribution.
+            Without a graph, each CPT's parents are taken as causes.
+
+    Attributes:
+        nodes: The names that have a CPT, each after its parents.
+        confounded: Whether some CPT has conditions that are not causes.
 
     >>> network = dc.Network({"X": ([], [0.5, 0.5]), "Y": (["X"], [[0.9, 0.1], [0.2, 0.8]])}, {"Y": ["no", "yes"]})
     >>> float(network.query("P(Y=yes | do(X=1))"))

@@ -102,7 +102,7 @@ class Table(Cellwise):
         values: The numbers.
         name: What the numbers are, for the head of their column.
 
-    >>> table = Table({"X": ["low", "high"]}, [0.25, 0.75])
+    >>> table = dc.Table({"X": ["low", "high"]}, [0.25, 0.75])
     >>> table["high"], table[{"X": "low"}]
     (0.75, 0.25)
     """
@@ -145,7 +145,7 @@ class Table(Cellwise):
     def items(self) -> Iterator[tuple[tuple[str, ...], float]]:
         """The labels and the number of each cell.
 
-        >>> dict(Table({"X": ["low", "high"]}, [0.25, 0.75]).items())
+        >>> dict(dc.Table({"X": ["low", "high"]}, [0.25, 0.75]).items())
         {('low',): 0.25, ('high',): 0.75}
         """
         return zip(self, map(float, self.values.flat), strict=True)
@@ -202,7 +202,7 @@ class Approximation(Result, _ValueAndError):
 
     Args:
         value: The estimates.
-        standard_error: That of each estimate.
+        standard_error: The standard error of each estimate.
 
     >>> found = dc.Approximation(dc.Table({"X": "01"}, [0.4, 0.6]), dc.Table({"X": "01"}, [0.01, 0.01]))
     >>> found.value.values.tolist()

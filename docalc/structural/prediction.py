@@ -27,7 +27,7 @@ class Prediction(Result):
         query: What was asked.
         value: A float, or a Table if the query leaves variables open. With parameters it is an expression of sympy's,
             or a dict from the labels of each cell to one.
-        standard_error: That of a simulation, in the same form; None if the value is exact.
+        standard_error: The standard error of a simulated value, in the same form. It is None if the value is exact.
         axes: The variables that are left open.
         steps: Abduction, action and prediction for the first few terms.
 

@@ -6,6 +6,7 @@ from textwrap import indent
 from typing import Any
 
 import click
+from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.errors import ExtensionError
 
@@ -105,8 +106,16 @@ def keep_colon(app: Sphinx, kind: str, name: str, member: Any, options: Any, lin
         lines[:0] = ["..", ""]
 
 
+def drop_any(app: Sphinx, page: nodes.document) -> None:
+    """The line "Return type: Any" tells a reader nothing."""
+    for field in list(page.findall(nodes.field)):
+        if field.astext().split() == ["Return", "type", "Any"]:
+            field.parent.remove(field)
+
+
 def setup(app: Sphinx) -> None:
     app.connect("builder-inited", write_pages)
     app.connect("source-read", list_pages)
+    app.connect("doctree-read", drop_any)
     app.connect("autodoc-skip-member", skip_field)
     app.connect("autodoc-process-docstring", keep_colon, priority=400)  # before napoleon, which has 500

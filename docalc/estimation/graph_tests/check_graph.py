@@ -60,7 +60,7 @@ def check_graph(
         test: "chi-square", "G" or "partial correlation". By default each statement gets the one that suits it.
         correction: For the number of tests: "holm", "bonferroni", "fdr" (Benjamini and Hochberg) or "none".
         alpha: The adjusted p-value under which a test rejects.
-        **declared: The other keywords of `Data`, such as `weight_type`, `cluster` and `drop_missing`.
+        **declared: The other keywords of `Data`, such as `drop_missing`. Clusters and sampling weights are refused.
 
     >>> dc.check_graph("size -> treatment -> success", "examples/kidney-stones.csv", "patients").consistent
     False

@@ -18,7 +18,7 @@ def effect_on_treated(
         treated, control: The two states of the treatment.
         state: A state of the outcome, to compare its probability in place of the mean.
 
-    >>> effect_on_treated("X", "Y")
+    >>> dc.effect_on_treated("X", "Y")
     E[Y | X=1] - E[Y_{X=0} | X=1]
     """
     on, off = _arms(treatment, outcome, (), treated, control)
@@ -45,7 +45,7 @@ def effect_among_compliers(
         encouraged, discouraged: The instrument's states under which compliers are treated, and are not.
         treatment, outcome, treated, control, state: As for `effect_on_treated`.
 
-    >>> effect_among_compliers("X", "Y", "Z")
+    >>> dc.effect_among_compliers("X", "Y", "Z")
     E[Y_{X=1} | X_{Z=1}=1, X_{Z=0}=0] - E[Y_{X=0} | X_{Z=1}=1, X_{Z=0}=0]
     """
     arms = _arms(treatment, outcome, [instrument], treated, control)
@@ -63,7 +63,7 @@ def probability_of_necessity(
         state, otherwise: The outcome's state where it occurs, and where it does not.
         treatment, outcome, treated, control: As for `effect_on_treated`.
 
-    >>> probability_of_necessity("X", "Y")
+    >>> dc.probability_of_necessity("X", "Y")
     P(Y_{X=0}=0 | X=1, Y=1)
     """
     (on, off), (occurs, fails) = _causation(treatment, outcome, treated, control, state, otherwise)
@@ -78,7 +78,7 @@ def probability_of_sufficiency(
     Args:
         treatment, outcome, treated, control, state, otherwise: As for `probability_of_necessity`.
 
-    >>> probability_of_sufficiency("X", "Y")
+    >>> dc.probability_of_sufficiency("X", "Y")
     P(Y_{X=1}=1 | X=0, Y=0)
     """
     (on, off), (occurs, fails) = _causation(treatment, outcome, treated, control, state, otherwise)
@@ -93,7 +93,7 @@ def probability_of_necessity_and_sufficiency(
     Args:
         treatment, outcome, treated, control, state, otherwise: As for `probability_of_necessity`.
 
-    >>> probability_of_necessity_and_sufficiency("X", "Y")
+    >>> dc.probability_of_necessity_and_sufficiency("X", "Y")
     P(Y_{X=1}=1, Y_{X=0}=0)
     """
     (on, off), (occurs, fails) = _causation(treatment, outcome, treated, control, state, otherwise)
@@ -115,7 +115,7 @@ def controlled_direct_effect(
         mediators: Their names, or a mapping from names to states.
         treatment, outcome, treated, control, state: As for `effect_on_treated`.
 
-    >>> controlled_direct_effect("X", "Y", {"M": 0})
+    >>> dc.controlled_direct_effect("X", "Y", {"M": 0})
     E[Y | do(X=1, M=0)] - E[Y | do(X=0, M=0)]
     """
     names = _mediators(mediators)
@@ -134,7 +134,7 @@ def natural_direct_effect(
         mediators: One name or several.
         treatment, outcome, treated, control, state: As for `effect_on_treated`.
 
-    >>> natural_direct_effect("X", "Y", "M")
+    >>> dc.natural_direct_effect("X", "Y", "M")
     E[Y_{X=1, M_{X=0}}] - E[Y_{X=0}]
     """
     _, crossed, untreated = _mediation(treatment, outcome, mediators, treated, control, state)
@@ -150,7 +150,7 @@ def natural_indirect_effect(
         mediators: One name or several.
         treatment, outcome, treated, control, state: As for `effect_on_treated`.
 
-    >>> natural_indirect_effect("X", "Y", "M")
+    >>> dc.natural_indirect_effect("X", "Y", "M")
     E[Y_{X=1}] - E[Y_{X=1, M_{X=0}}]
     """
     return _contrast(*_mediation(treatment, outcome, mediators, treated, control, state)[:2])
