@@ -39,7 +39,8 @@ def open_data(data: Data, columns: Iterable[str] | None = None, graph: Graph | N
     for name in wanted if graph else ():
         source.heading(name, f" If {name} was not measured, mark it [latent] in the graph.")
     variables = graph.nodes if graph else wanted
-    folded = {name.casefold() for name in variables}
+    # A variable with no column of its own spelling stands for the one that differs in letter case.
+    folded = {name.casefold() for name in variables if name not in source.headings}
     known = dict.fromkeys([*variables, *(name for name in source.headings if name.casefold() not in folded)])
     continuous, discrete = (
         tuple(match_name(name, known, owner="the graph" if graph else source.title) for name in names)

@@ -82,3 +82,11 @@ def test_it_pickles_and_is_not_changed_by_use():
     value = dc.estimate(QUERY, GRAPH, data, "n", drop_missing=True).value
     assert (data.weights, data.drop_missing, data.na) == (None, None, ("-99",))
     assert dc.estimate(QUERY, GRAPH, pickle.loads(pickle.dumps(dc.Data(data, **DECLARED)))).value == value
+
+
+def test_a_column_is_not_taken_for_a_variable_that_differs_in_letter_case():
+    rows = {"Z": Z, "X": X, "Y": Y, "z": np.arange(300) // 5}
+    own, plain = (
+        dc.estimate(QUERY, GRAPH, rows | {name: rows["z"]}, cluster=name, continuous=[name]) for name in ("z", "site")
+    )
+    assert (own.value, own.interval, own.continuous) == (plain.value, plain.interval, ())
