@@ -20,6 +20,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 import docalc as dc
 from docalc.cli import main
@@ -263,3 +264,15 @@ def test_each_arm_gets_trees_of_its_own():
     stumps = HistGradientBoostingRegressor(max_depth=1, max_iter=15, learning_rate=0.7, min_samples_leaf=3)
     found = dc.estimate(EFFECT, "age -> {X Y}; X -> Y", rows, outcome_model=stumps, method="standardisation")
     assert found.value == pytest.approx(10 * (age > 0).mean(), abs=0.15)
+
+
+@pytest.mark.parametrize(("origin", "size"), [(1.7e9, 1), (0, 1e-9)])
+@pytest.mark.parametrize("name", ["age", "Y"])
+def test_trees_see_numbers_that_single_precision_would_merge(name, origin, size):
+    """With a time stamp or a molar concentration as the confounder, a forest had adjusted for nothing."""
+    rows, tree = study(), DecisionTreeRegressor(max_depth=3, min_samples_leaf=10)
+    plain, moved = (
+        dc.estimate(EFFECT, GRAPH, each, outcome_model=tree, folds=2).value
+        for each in (rows, rows.assign(**{name: origin + size * rows[name]}))
+    )
+    assert moved / (size if name == "Y" else 1) == pytest.approx(plain, abs=0.02)

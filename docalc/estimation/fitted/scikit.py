@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from docalc.numeric.table import Array
 
 REPEATED_ROWS = 10_000_000
 _FEWEST_IN_ARM = 100  # rows, for trees of its own
+_FINE = 1e-4  # a spread under this share of a column's size, or of 1, is too fine for trees
 _TREES = "sklearn.ensemble.", "sklearn.tree.", "xgboost.", "lightgbm.", "catboost."
 
 Table = Callable[[Values], Any]  # makes the frame or the matrix that a model is given
@@ -67,12 +68,24 @@ def cross_fitted(
     ]
     named = {each for each in picked if isinstance(each, str)}
     by_position = not all(isinstance(each, str) for each in picked)
+    bare = _is_bare_trees(model)
+    units = [
+        _Unit.of(c) if bare and n not in rows.states and n not in named else _Unit()
+        for n, c in zip(names, columns, strict=True)
+    ]
+    unit = _Unit.of(target[weights > 0]) if bare and not classifies else _Unit()
+
+    def measured(values: Values) -> Values:
+        return [own.measured(value) for own, value in zip(units, values, strict=True)]
+
     errors: dict[str, Exception] = {}
     # Nothing says whether an estimator reads text or needs an array, so it gets the first table that it accepts.
     for table in _tables(rows, names, named, by_position, _reads_no_names(model)):
         try:
-            features = table(columns)
-            copies = [(held, arm, _fitted(model, features, target, *drawn)) for held, arm, drawn in parts]
+            features = table(measured(columns))
+            copies = [
+                (held, arm, _fitted(model, features, unit.measured(target), *drawn)) for held, arm, drawn in parts
+            ]
             if not by_position and not isinstance(copies[0][2], float):
                 _require_every_column(copies[0][2])
             own = _predicted(copies, arms, features, classifies, np.empty(len(target)))
@@ -91,9 +104,34 @@ def cross_fitted(
             if value is not column:
                 moved |= value != column
         wanted = np.where(moved, _arms(shape, values, len(own)), -1)
-        return _predicted(copies, wanted, table(values), classifies, own.copy()) if moved.any() else own
+        found = _predicted(copies, wanted, table(measured(values)), classifies, own.copy()) if moved.any() else own
+        return unit.origin + unit.size * found
 
     return predict
+
+
+class _Unit(NamedTuple):
+    """Trees cannot split numbers that differ only past single precision, or by a tiny amount. Those get new units."""
+
+    origin: float = 0.0
+    size: float = 1.0
+
+    @classmethod
+    def of(cls, values: Array | float) -> "_Unit":
+        seen = np.extract(~np.isnan(values), values)
+        if not len(seen) or not 0 < (spread := float(seen.std())) < _FINE * max(abs(seen.mean()), 1):
+            return cls()
+        return cls(float(seen.min()) - spread, spread)  # some losses need positive numbers
+
+    def measured(self, values: Any) -> Any:
+        return values if self == _Unit() else (values - self.origin) / self.size
+
+
+def _is_bare_trees(model: Any) -> bool:
+    """Whether it is a forest or the like, with no transformer that could expect the data's own numbers or labels."""
+    parts = _parts(model)
+    trees = any(type(part).__module__.startswith(_TREES) for part in parts)
+    return trees and not any(hasattr(part, "transform") for part in parts)
 
 
 def _fits_each_arm(
@@ -103,14 +141,10 @@ def _fits_each_arm(
 
     They stay whole under constraints, and behind a transformer, which may not know the other arms' categories.
     """
-    parts = _parts(model)
-    trees = any(type(part).__module__.startswith(_TREES) for part in parts)
     constrained = any(
         key.endswith(("_cst", "_constraints")) and value is not None for key, value in model.get_params().items()
     )
-    if not trees or constrained or any(hasattr(part, "transform") for part in parts):
-        return False
-    if not 1 < prod(shape) <= weights.sum() / _FEWEST_IN_ARM:
+    if constrained or not _is_bare_trees(model) or not 1 < prod(shape) <= weights.sum() / _FEWEST_IN_ARM:
         return False
     arms = _arms(shape, columns, len(weights))
     everywhere = all(np.bincount(arms[training], minlength=prod(shape)).all() for _, training in sets)
