@@ -45,12 +45,11 @@ def main(data_sets=100, rows=3000, *sizes):
     print(
         "| Outcome | Rows in a group | Refused | Coverage | Bias | Spread | Mean standard error |\n" + "|---" * 7 + "|"
     )
-    for outcome in OUTCOMES:
+    for number, outcome in enumerate(OUTCOMES):
         truth = draw(np.random.default_rng(0), 2_000_000, 1, outcome)[1].mean()
         for size in sizes or (2, 3, 5, 6, 10, 20, 30):
-            found = [
-                trial(np.random.default_rng([size, seed]), rows, size, outcome, truth) for seed in range(data_sets)
-            ]
+            rng = np.random.default_rng([number, size])  # each line has its own, so that their errors are independent
+            found = [trial(rng, rows, size, outcome, truth) for _ in range(data_sets)]
             refused, covered, errors, standard = np.transpose(
                 [(r, e.interval[0] <= t <= e.interval[1], e.value - t, e.standard_error) for r, e, t in found]
             )
