@@ -197,9 +197,9 @@ def _estimate_formula(
         if chosen not in tried:
             tried.add(chosen)
             with suppress(DocalcError):
-                found = _estimate(answer, chosen, whole, data, options, chances, optional=columns is not None)
+                found = _estimate(answer, proved, whole, data, options, chances, optional=columns is not None)
                 return replace(found, proof=Proof.of(proved))
-    return replace(_estimate(answer, formula, whole, data, options, chances, optional=False), proof=Proof.of(answer))
+    return replace(_estimate(answer, answer, whole, data, options, chances, optional=False), proof=Proof.of(answer))
 
 
 def _usable(names: Sequence[str], table: Dataset, options: Options) -> list[str]:
@@ -218,15 +218,16 @@ def _usable(names: Sequence[str], table: Dataset, options: Options) -> list[str]
 
 def _estimate(
     answer: Answer,
-    formula: Expr,
+    proved: Answer,
     whole: Graph,
     data: Sequence[Data],
     options: Options,
     chances: Chances | None,
     optional: bool,
 ) -> Estimate:
-    """By fitted models or from counts. A formula that is `optional` is refused where its cells would be thin."""
-    query, problem = answer.asked, answer.cases[0].problem
+    """By fitted models or from counts, with the `proved` formula. One that is `optional` is refused for thin cells."""
+    query, problem, formula, case = answer.asked, answer.cases[0].problem, proved.checked_formula(), proved.cases[0]
+    termwise = bool(case.derivations) and not (case.opening or case.ending)
     terms = [term for term in formula.terms() if not (problem.mixture and term in problem.mixture.chances)]
     studies: list[tuple[Dataset, Collection[Term]]]
     if problem.sources:
@@ -244,7 +245,7 @@ def _estimate(
         from docalc.estimation.fitted.estimate import estimate_fitted
 
         known = chances.functions if chances else None
-        return estimate_fitted(problem, query, formula, studies, continuous, options, known)
+        return estimate_fitted(problem, query, formula, studies, continuous, options, known, termwise)
     if optional:
         sizes = {name: len(t.states(name)) for t, _ in studies for name in counted.intersection(t.columns)}
         cells = max(prod(sizes.get(symbol.variable, 1) for symbol in term.free) for term in terms)
@@ -254,9 +255,8 @@ def _estimate(
     else:
         samples, outcomes = one_sample(query, formula, studies[0][0]), ()
     names = sorted(formula.variables()) if problem.sources else studies[0][0].columns
-    found = estimate_discrete(
-        query, formula, samples, options, chances.tables(samples.states, names) if chances else {}
-    )
+    tables = chances.tables(samples.states, names) if chances else {}
+    found = estimate_discrete(query, formula, samples, options, tables, termwise)
     if optional and found.thinnest and found.thinnest[0].rows < _ROWS_PER_CELL:
         raise DocalcError(f"Too few rows have {found.thinnest[0].where}.")
     return replace(found, continuous=outcomes)

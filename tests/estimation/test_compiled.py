@@ -290,6 +290,24 @@ def test_a_weighted_mean_moves_with_the_origin_of_its_outcome(graph):
     assert (moved.value - 500, moved.standard_error) == pytest.approx((plain.value, plain.standard_error), abs=1e-4)
 
 
+@pytest.mark.parametrize("cuts", [{}, {"Y": [0]}, {"X": [0], "Y": [0]}, {"X": [0], "Y": [0, 1]}])
+@pytest.mark.parametrize("query", ["{0}", "{0} - {1}", "2 * ({0} - {1})", "{0} / {1}", "({0} - {1}) / {1}"])
+def test_any_function_of_weighted_means_agrees_with_those_means(query, cuts):
+    """Far from 0, the error in the total of the weights had swamped a ratio, and any estimate from counts."""
+    rows = both_missing() | {"T": np.arange(600) % 2}
+    rows |= {name: np.digitize(rows[name], edges) + 0 * rows[name] for name, edges in cuts.items()}
+
+    def estimate(text, by):
+        graph, missing = "X -> {Y RY}; T -> Y -> RX", {"X": "RX", "Y": "RY"}
+        return dc.estimate(text, graph, rows | {"Y": rows["Y"] + by}, missing=missing)
+
+    means = "E[Y | do(T=1)]", "E[Y | do(T=0)]"
+    whole, parts = estimate(query.format(*means), 500), [estimate(each, 0).value + 500 for each in means]
+    unit = 1 / 500 if "/" in query else 1
+    assert whole.value == pytest.approx(eval(query.format(*parts)), abs=0.1 * unit)
+    assert whole.standard_error < 0.5 * unit
+
+
 def test_the_napkin_does_not_depend_on_the_origin_of_its_outcome():
     rows = linear(dc.Graph(NAPKIN), "X", 500)
     plain, moved = (dc.estimate(EFFECT, NAPKIN, rows | {"Y": rows["Y"] + by}) for by in (0, 500))

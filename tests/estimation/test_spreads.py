@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import docalc as dc
-from docalc.estimation.discrete import plug_in
+from docalc.estimation.discrete import inference
 
 BACK, FRONT = "Z -> X -> Y; Z -> Y", "X -> Z -> Y; X <-> Y"
 STEPS = "X -> Z -> W -> Y; X -> Y; Z -> Y; Z <-> Y"
@@ -36,10 +36,10 @@ def rows(seed):
     ],
 )
 def test_intervals_at_once_are_those_of_each_number(monkeypatch, query, graph, options, at_once):
-    data, spreads, found = [rows(0), rows(1)] if options else rows(0), plug_in.spreads, []
+    data, spreads, found = [rows(0), rows(1)] if options else rows(0), inference.spreads, []
     expected = dc.estimate(query, graph, data, **options)
-    monkeypatch.setattr(plug_in, "INFLUENCE_NUMBERS", 0)
-    monkeypatch.setattr(plug_in, "spreads", lambda *given: found.append(spreads(*given)) or found[-1])
+    monkeypatch.setattr(inference, "INFLUENCE_NUMBERS", 0)
+    monkeypatch.setattr(inference, "spreads", lambda *given: found.append(spreads(*given)) or found[-1])
     table = dc.estimate(query, graph, data, **options)
     assert (found[-1] is not None) == at_once
     for ours, theirs in zip(*[(each.standard_error, *each.interval) for each in (table, expected)], strict=True):

@@ -16,7 +16,6 @@ import numpy as np
 
 from docalc import limits
 from docalc.errors import DocalcError, listing
-from docalc.estimation.fitted.centring import Centring
 from docalc.estimation.fitted.nodes import (
     Argument,
     Constant,
@@ -103,11 +102,16 @@ class _Factors:
 
 
 class Compiler:
-    """The `known` terms, such as a policy's chances, are functions of their outcome and then their conditions."""
+    """The `known` terms, such as a policy's chances, are functions of their outcome and then their conditions.
 
-    def __init__(self, sample: Sample, known: Mapping[Term, Callable[..., Array]], centring: Centring) -> None:
+    The `centres` are taken from the outcomes wherever those stand as amounts.
+    """
+
+    def __init__(
+        self, sample: Sample, known: Mapping[Term, Callable[..., Array]], centres: Mapping[str, float]
+    ) -> None:
         self._sample, self._states, self._known = sample, sample.rows.states, known
-        self._centres, self._offset = centring
+        self._centres = centres
         self._number = cache(self._number_of)
 
     def compiled(self, formula: Expr, values: Scope) -> Node:
@@ -116,7 +120,7 @@ class Compiler:
         limits.require(formula.size, FORMULA_SIZE, "variables in a formula for fitted models", way_out)
         node = self._function(self._visit(formula, values))
         limits.require(node.height, FORMULA_DEPTH, "nested models", way_out)
-        return _plus(node, self._offset)
+        return node
 
     def _visit(self, part: Expr, scope: Scope) -> _Factors:
         found = _Factors()

@@ -10,10 +10,10 @@ import numpy as np
 from docalc import limits
 from docalc.errors import DocalcError, listing
 from docalc.estimation import intervals
-from docalc.estimation.fitted.centring import centring
+from docalc.estimation.centring import central_state, centring
 from docalc.estimation.fitted.estimator import DRAWS, Estimated, Estimator, adjusted_for, is_g_formula, models_in
 from docalc.estimation.fitted.inference import summary
-from docalc.estimation.fitted.nodes import DensityRatio, Fixed, Monomial, Node, Regression
+from docalc.estimation.fitted.nodes import Constant, DensityRatio, Fixed, Linear, Monomial, Node, Regression
 from docalc.estimation.fitted.overlap import NoOverlap
 from docalc.estimation.fitted.reading import Sample, Study, read
 from docalc.estimation.fitted.rows import Index, Rows
@@ -64,6 +64,7 @@ def estimate_fitted(
     continuous: Sequence[str],
     options: Options,
     known: Known | None,
+    termwise: bool,
 ) -> Estimate:
     """The value and interval of an identified query, by models fitted to the rows."""
     if options.bootstrap:
@@ -76,8 +77,7 @@ def estimate_fitted(
     root = estimator.compiled(_cells(axes, sample)[:1])[0]
     estimator = _settled(estimator, root, query)
     estimator = _within_groups(estimator, root)
-    if adjusted_for(root) is None and not is_g_formula(root, estimator.treatments):  # those move with the scale anyway
-        estimator = replace(estimator, centring=centring(query, formula, sample))
+    estimator = _centred(estimator, root, query, termwise)
     estimator, axes, numbers, notes = _numbers(estimator, axes)
     sample, options = estimator.sample, estimator.options
 
@@ -179,6 +179,27 @@ def _within_groups(estimator: Estimator, root: Node) -> Estimator:
     note += " The interval takes those as clusters." * (not sample.rows.clustered.any())
     baseline = [*estimator.baseline, *(name for name in rows.columns if name not in sample.rows.columns)]
     return replace(estimator, sample=replace(sample, rows=rows, notes=(*sample.notes, note)), baseline=baseline)
+
+
+def _centred(estimator: Estimator, root: Node, query: Expr, termwise: bool) -> Estimator:
+    """With centred outcomes. Adjustment and the g-formula move with the scale anyway."""
+    sample, rows = estimator.sample, estimator.sample.rows
+
+    def is_plain(node: Node) -> bool:
+        if isinstance(node, Linear | Monomial):
+            return all(map(is_plain, node.children))
+        return isinstance(node, Constant) or is_g_formula(node, estimator.treatments)
+
+    def centre(name: str) -> float:
+        if name in rows.states:
+            return central_state(sample.values[name]) if name in sample.values else 0.0
+        seen = rows.matching({}, [name])
+        return float(np.average(rows.columns[name][seen], weights=rows.weights[seen]))
+
+    if adjusted_for(root) is not None or is_plain(root):
+        return estimator
+    formula, centres = centring(query, estimator.formula, termwise, centre)
+    return replace(estimator, formula=formula, centres=centres)
 
 
 def _axes(query: Expr, rows: Rows) -> Axes:

@@ -9,7 +9,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from docalc import progress
-from docalc.estimation.fitted.centring import Centring
 from docalc.estimation.fitted.compiler import Compiler, Scope
 from docalc.estimation.fitted.cross_fitting import CrossFit, Split
 from docalc.estimation.fitted.debiasing import Debiasing, Scored
@@ -66,10 +65,10 @@ class Estimator:
     outcomes: Sequence[str]
     baseline: Collection[str]  # the variables by which rows may be trimmed
     known: Mapping[Term, Callable[..., Array]]
-    centring: Centring = field(default_factory=Centring)
+    centres: Mapping[str, float] = field(default_factory=dict)  # of the outcomes, which the formula adds back
 
     def compiled(self, cells: Sequence[Scope]) -> list[Node]:
-        compiler = Compiler(self.sample, self.known, self.centring)
+        compiler = Compiler(self.sample, self.known, self.centres)
         roots = [compiler.compiled(self.formula, cell) for cell in cells]
         return [with_group_means(root, groups) for root in roots] if (groups := self.sample.rows.groups) else roots
 
