@@ -5,6 +5,7 @@ otherwise enter the estimate times the outcome's distance from 0.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from docalc.kernel.terms import (
     Product,
     Ratio,
     Value,
+    factors,
     nested_events,
 )
 from docalc.numeric.table import Array
@@ -48,8 +50,8 @@ class Centring(NamedTuple):
 def centring(query: Expr, formula: Expr, termwise: bool, centre: Callable[[str], float]) -> Centring:
     """For the outcomes that stand in the formula only as amounts. Events stay.
 
-    Any sum or difference of means is centred. Products and ratios of those are if the formula is `termwise`, which
-    means that it is the query with each term replaced, and that nothing has cancelled.
+    Any sum of multiples of means is centred. Products and ratios of those are if the formula is `termwise`,
+    which means that it is the query with each term replaced, and that nothing has cancelled.
     """
     named = {e.variable for term in [*query.terms(), *formula.terms()] for e in term.events if isinstance(e.value, str)}
     named |= {event.variable for term in query.terms() for event in nested_events(term.events) if event.value}
@@ -60,10 +62,10 @@ def centring(query: Expr, formula: Expr, termwise: bool, centre: Callable[[str],
     def restored(asked: Expr, part: Expr) -> Expr | None:
         if centres.keys().isdisjoint(asked.variables()):
             return part
-        parts = list(_signed_parts(asked, 1))
-        means = [(each.outcome[0].variable, sign) for each, sign in parts if isinstance(each, Expectation)]
+        parts = list(_summands(asked, 1))
+        means = [(each.outcome[0].variable, factor) for each, factor in parts if isinstance(each, Expectation)]
         if len(means) == len(parts):
-            return _plus(part, sum(sign * centres.get(name, 0) for name, sign in means))
+            return _plus(part, sum(factor * centres.get(name, 0) for name, factor in means))
         same = type(part) is type(asked) and len(part.children) == len(asked.children)
         if not (termwise and same and isinstance(asked, Additive | Product | Ratio)) or ranges_of(asked):
             return None
@@ -83,10 +85,14 @@ def _plus(part: Expr, number: float) -> Expr:
     return (Addition if number > 0 else Difference)(part, Number(repr(abs(number)))) if number else part
 
 
-def _signed_parts(query: Expr, sign: int) -> Iterator[tuple[Expr, int]]:
-    """Those that are added up, but for plain numbers. A term with ranges counts as that term."""
-    if isinstance(query, Additive):
-        yield from _signed_parts(query.children[0], sign)
-        yield from _signed_parts(query.children[1], sign * query.sign)
-    elif not isinstance(query, Number):
-        yield (ranges_of(query) or [query])[0], sign
+def _summands(query: Expr, factor: float) -> Iterator[tuple[Expr, float]]:
+    """What is added up, but for plain numbers, each with its factor. A term with ranges counts as that term."""
+    others = [each for each in factors(query) if not isinstance(each, Number)]
+    factor *= prod(float(each.value) for each in factors(query) if isinstance(each, Number))
+    if len(others) > 1:
+        yield query, factor
+    elif others and isinstance(part := others[0], Additive):
+        yield from _summands(part.children[0], factor)
+        yield from _summands(part.children[1], factor * part.sign)
+    elif others:
+        yield (ranges_of(others[0]) or others)[0], factor

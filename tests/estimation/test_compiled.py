@@ -308,10 +308,20 @@ def test_any_function_of_weighted_means_agrees_with_those_means(query, cuts):
     assert whole.standard_error < 0.5 * unit
 
 
+def test_a_weighted_chance_from_counts_does_not_pass_one():
+    """Every Y that is seen is 1, and the weights of these rows add up to 1.1."""
+    rows = {"X": [0, 1, None, None, 0, 1, None], "Y": [1, 1, 1, None, None, None, 1], "n": [40, 10, 10, 2, 2, 30, 10]}
+    options = {"missing": {"X": "RX", "Y": "RY"}, "weights": "n", "weight_type": "counts"}
+    found = dc.estimate("P(Y=1)", "X -> {Y RY}; Y -> RX", rows, **options)
+    assert found.interval.low < found.value == found.interval.high == 1
+
+
 def test_the_napkin_does_not_depend_on_the_origin_of_its_outcome():
     rows = linear(dc.Graph(NAPKIN), "X", 500)
     plain, moved = (dc.estimate(EFFECT, NAPKIN, rows | {"Y": rows["Y"] + by}) for by in (0, 500))
     assert (moved.value, moved.standard_error) == pytest.approx((plain.value, plain.standard_error), abs=1e-4)
+    percent = dc.estimate(f"100 * ({EFFECT}) / E[Y | do(X=0)]", NAPKIN, rows | {"Y": rows["Y"] + 500})
+    assert (5 * percent.value, 5 * percent.standard_error) == pytest.approx((plain.value, plain.standard_error), 0.02)
 
 
 def test_a_divisor_that_is_a_mean_of_weights_stays_clear_of_zero():

@@ -23,8 +23,9 @@ INFLUENCE_NUMBERS = 10_000_000
 
 
 class Inferred(NamedTuple):
-    """The first three have the answer's shape."""
+    """The first four have the answer's shape."""
 
+    values: Array
     low: Array
     high: Array
     errors: Array
@@ -52,7 +53,8 @@ def bootstrap_draws(work: Work, answer: Callable[[Samples], Array], count: int, 
 def inferred(work: Work, level: float, possible: Range, is_share: bool, draws: Array | None) -> Inferred:
     """From the bootstrap's `draws` if there are any. Either kind of interval is widened for empty and thin cells."""
     query, _, samples, whole, sides = work
-    z, values, distinct = intervals.quantile(level), whole.values, len(samples.counts)
+    z, distinct = intervals.quantile(level), len(samples.counts)
+    values = np.asarray(whole.values.clip(*possible))  # weights may add up to over 1 in a sample
 
     def influence(evaluation: Evaluation, cell: tuple[int, ...]) -> Influence:
         return samples.influence(intervals.cell_gradient(evaluation, cell), z * z)
@@ -86,4 +88,4 @@ def inferred(work: Work, level: float, possible: Range, is_share: bool, draws: A
         low[cell], high[cell] = intervals.widened(
             value, interval, math.hypot(down, more), math.hypot(up, more), possible
         )
-    return Inferred(low, high, errors, slopes)
+    return Inferred(values, low, high, errors, slopes)

@@ -63,13 +63,14 @@ def estimate_discrete(
     drawn = (
         bootstrap_draws(work, lambda model: evaluated(working, model).values, draws, options.seed) if draws else None
     )
-    low, high, errors, slopes = inferred(work, options.level, possible, _is_share(query, samples, formula), drawn)
+    is_share = _is_share(query, samples, formula)
+    values, low, high, errors, slopes = inferred(work, options.level, possible, is_share, drawn)
     thinnest = _thinnest(whole, samples)
     how = f"bootstrap, {draws:,} draws, seed {options.seed}" if draws else "the delta method"
     return Estimate(
         Expression(query),
         Expression(formula, query),
-        Table(whole.states, whole.values),
+        Table(whole.states, values),
         (Table(whole.states, low, "low"), Table(whole.states, high, "high")),
         f"plug-in; interval by {how}",
         rows=sum(sample.data.total for sample in samples.samples),
