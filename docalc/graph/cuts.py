@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import reduce
+from operator import or_
 
 from docalc.graph.separators import mutilated_ancestors
 from docalc.kernel.bits import Nodes, members
@@ -23,19 +25,21 @@ def cheapest_separator(
     each node v is an arc from its entry v to its exit ~v.
     """
     nodes = mutilated_ancestors(graph, x | y | required, under=under)
+    # A district and its parents are a clique of the moral graph.
+    cliques = [district | graph.parents_of(district) & ~under for district in graph.districts(nodes)]
+    near_x, near_y = (reduce(or_, [each for each in cliques if each & end], 0) & ~(end | required) for end in (x, y))
+    required |= near_x & near_y  # every separator holds the neighbours of both
+    if not (near_x & ~required and near_y & ~required):
+        return required
     prices = {node: costs.get(node, 1) for node in members(nodes & allowed & ~(x | y | required))}
     unlimited = sum(prices.values()) + 1
     room: dict[int, dict[int, int]] = defaultdict(dict)  # what each arc can still carry
-    for node in members(nodes & ~(x | y)):
+    for node in members(nodes & ~(x | y | required)):
         room[node][~node] = prices.get(node, unlimited)
-    # A district and its parents are a clique of the moral graph. Joining them through a hub takes far fewer arcs.
-    ends = set()
-    for hub, district in enumerate(graph.districts(nodes), len(graph.names)):
-        clique = (district | graph.parents_of(district) & ~under) & ~required
-        for node in members(clique & ~y):
+    for hub, clique in enumerate(cliques, len(graph.names)):  # joining a clique through a hub takes far fewer arcs
+        for node in members(clique & ~(y | required)):
             room[~node][hub] = room[hub][node] = unlimited
-            if clique & y:
-                ends.add(~node)
+    ends = {~node for node in members(near_y & ~required)}
     while True:
         came_from = _search(room, [~node for node in members(x)], ends)
         if ends.isdisjoint(came_from):

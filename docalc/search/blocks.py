@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 
-from docalc.graph.order import before, last
+from docalc.graph.order import last
 from docalc.kernel.bits import Nodes
-from docalc.kernel.do_calculus import Effect
 from docalc.kernel.graph import Admg
 
 
-def grown_block(
-    graph: Admg, nodes: Nodes, conditional: Callable[[Nodes], Effect], known: Callable[[Effect], object], misses: int
-) -> Nodes:
-    """The last of the nodes, with earlier ones added for as long as the block's `conditional` stays `known`.
+def grown_block(graph: Admg, nodes: Nodes, fits: Callable[[Nodes], object], misses: int) -> Nodes:
+    """The last of the nodes, with earlier ones added for as long as the block `fits` in one factor.
 
     The strides double and halve. Giving up after some `misses` keeps wide graphs from taking quadratic time.
     """
@@ -19,10 +16,10 @@ def grown_block(
     candidates = nodes ^ block
     while candidates and misses:
         cut = max(candidates.bit_length() - stride, 0)
-        more = candidates ^ before(1 << cut, candidates)
-        if known(conditional(block | more)):
+        more = candidates >> cut << cut
+        if fits(block | more):
             block, candidates, stride = block | more, candidates ^ more, stride * 2
-        elif more != last(more):
+        elif more.bit_count() > 1:
             stride = (more.bit_length() - cut) // 2
         else:
             candidates, stride, misses = candidates & ~graph.ancestors(more), 1, misses - 1

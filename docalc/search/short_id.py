@@ -87,9 +87,11 @@ class ShortId(TianId):
             nodes &= ancestors
             node = last(nodes)
             form = self.canonical(Effect(node, term.x, nodes ^ node))
-            sets = self._sets_to(form, graph.district(node, nodes))
-            block, form = self._block(term.x, nodes, needed, sets[-1])
-            blocks.append((form.y, (yield self.conditional(form, sets))))
+            plan = self.observed(form)
+            sets = [graph.nodes] if plan else self._sets_to(form, graph.district(node, nodes))
+            if (block := self._block(term.x, nodes, needed, sets[-1])) != node:
+                form, plan = self.canonical(Effect(block & needed, term.x, nodes ^ block)), None
+            blocks.append((form.y, plan or (yield self.conditional(form, sets))))
             nodes ^= block
             needed |= form.x | form.w
         below, inner = Effect(0), Blocks()  # a marginal, and its factors so far
@@ -124,11 +126,16 @@ class ShortId(TianId):
         self._sets |= dict.fromkeys(sets, sets)
         return sets
 
-    def _block(self, x: Nodes, nodes: Nodes, needed: Nodes, t: Nodes) -> tuple[Nodes, Effect]:
-        """The last node, with as many earlier ones as leave it a conditional of Q[T], and that conditional."""
+    def _block(self, x: Nodes, nodes: Nodes, needed: Nodes, t: Nodes) -> Nodes:
+        """The last node, with as many earlier ones as leave it a conditional of Q[T]."""
+        graph = self.graph
+        # A parent that is set in T stays in the term, so what causes it or is confounded with it is no outcome there.
+        causes = graph.parents[nodes.bit_length() - 1] & x & t
+        barred = (graph.parents_of(causes) | graph.siblings_of(causes)) & needed
 
-        def conditional(block: Nodes) -> Effect:
-            return self.canonical(Effect(block & needed, x, nodes & ~block))
+        def fits(block: Nodes) -> bool:
+            if block & barred:
+                return False
+            return self.is_conditional(self.canonical(Effect(block & needed, x, nodes ^ block)), t)
 
-        block = grown_block(self.graph, nodes, conditional, lambda form: self.is_conditional(form, t), _MOST_MISSES)
-        return block, conditional(block)
+        return grown_block(graph, nodes, fits, _MOST_MISSES)

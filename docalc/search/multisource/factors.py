@@ -6,7 +6,6 @@ shorter formulas, and those for selection, missing values and sources that lack 
 """
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -166,7 +165,8 @@ class Factoriser:
         def conditional(block: Nodes) -> Effect:
             return self._available.canonical(Effect(block & needed, term.x, term.w | nodes & ~block))
 
-        block, known = last(nodes), partial(self._available.leaf, fixed=fixed)
-        if known(conditional(block)):
-            block = grown_block(self._graph, nodes, conditional, known, _MOST_MISSES)
+        def fits(block: Nodes) -> Plan | None:
+            return self._available.leaf(conditional(block), fixed)
+
+        block = grown_block(self._graph, nodes, fits, _MOST_MISSES) if fits(last(nodes)) else last(nodes)
         return block, conditional(block)
