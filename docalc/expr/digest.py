@@ -31,8 +31,10 @@ _MOST_ORDERS = 24
 
 def alike(one: Expr, other: Expr) -> bool:
     """Whether the two differ only in the order of factors and in the names of bound symbols."""
+    if one.free != other.free:
+        return False
     digests = Digests()
-    return one == other or (one.free == other.free and digests.digest(one) == digests.digest(other))
+    return one == other or (one.variables() == other.variables() and digests.digest(one) == digests.digest(other))
 
 
 class Digests:

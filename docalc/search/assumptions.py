@@ -33,8 +33,10 @@ def read_assumptions(
     assume: Assume, graph: Graph, labels: Labels | None = None, asked: Sequence[Expr] = ()
 ) -> Assumptions:
     """Where the graph declares no states, the labels that need an order are those of the `asked` expressions."""
+    if assume is None:
+        return Assumptions()
     several = isinstance(assume, Iterable) and not isinstance(assume, str)
-    texts: list[Any] = [] if assume is None else list(assume) if several else [assume]
+    texts: list[Any] = list(assume) if several else [assume]
     if not all(isinstance(text, str) for text in texts):
         raise DocalcError(f"assume takes one string or several. {_FORMS}")
     limits.require(len(texts), MOST_ASSUMPTIONS, "assumptions")

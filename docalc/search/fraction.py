@@ -61,10 +61,12 @@ def cancelled(fraction: Fraction) -> Expr | None:
 
 def _factored(factors: list[Expr]) -> Iterator[Expr]:
     for factor in factors:
-        inner = Fraction.of(factor)
-        outside = [part for part in inner.top if part.free.isdisjoint(inner.symbols)] if inner.symbols else []
-        yield from outside
-        yield inner.without(*outside).expression() if outside else factor
+        if isinstance(factor, Sum):
+            inner = Fraction.of(factor)
+            if outside := [part for part in inner.top if part.free.isdisjoint(inner.symbols)]:
+                yield from outside
+                factor = inner.without(*outside).expression()
+        yield factor
 
 
 def sums_inward(formula: Expr) -> Expr:

@@ -42,7 +42,7 @@ def derivation_of(graph: Admg, term: Term, plan: Plan) -> Derivation:
     # The textbook's formulas are final, and so is a ratio of two, whose sums cover every factor.
     if plan.textbook or not plan.parts or (plan.quotient and all(part.plan.textbook for part in plan.parts)):
         return steps
-    return simplified(steps, graph, lambda term: not term.do, lean=True)
+    return simplified(steps, graph, lambda term: not term.do, steps.shortest_parts())
 
 
 def derive_observed(problem: Problem[Graph], term: Term) -> Derivation | Refusal:

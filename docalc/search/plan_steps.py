@@ -1,11 +1,11 @@
 """From a plan to its formula and, when asked, to its steps."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import pairwise
 from operator import and_
+from typing import cast
 
 from docalc.kernel.axioms import renaming
 from docalc.kernel.binding import fresh
@@ -39,6 +39,17 @@ class _Use:
     length: int
 
 
+class _PlainEvents(dict[int, Event]):
+    """Each node at its own symbol. It is made once, since a long proof names each node thousands of times."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+
+    def __missing__(self, node: int) -> Event:
+        self[node] = event = plain(self._names[node])
+        return event
+
+
 class PlanSteps:
     """The derivation of one term by one plan."""
 
@@ -59,52 +70,63 @@ class PlanSteps:
             node: place for nodes in typed for node, place in zip(nodes, sorted(nodes), strict=True) if node != place
         }
         self._moved = sum([1 << node for node in self._rank])
-        self._plain: dict[int, Event] = {}  # made once, since a long proof names each node thousands of times
-        values = self._with({}, {graph.number[event.variable]: event.value for event in term.events})
+        self._plain, values = _PlainEvents(graph.names), dict[int, Symbol | str | None]()
+        for event in term.events:
+            if event.value == (event.variable, 0):
+                self._plain[graph.number[event.variable]] = event
+            else:
+                values[graph.number[event.variable]] = event.value
         # In a long formula sums reuse symbols, so that equal parts are one object. The printer adds the primes.
         self._primed = plan.size <= READABLE
-        taken = term.free.union(map(Symbol, graph.named(plan.uses & ~(self._goal.y if None in values.values() else 0))))
+        free = plan.uses & ~(self._goal.y if None in values.values() else 0)
+        taken = term.free.union(self._symbols(free)) if self._primed else frozenset()
         self._uses: dict[tuple[object, ...], _Use] = {}
-        self._times: Counter[_Use] = Counter()
-        self._root = run(self._use(Part(self._goal, plan), values, taken))
+        self._shared: set[_Use] = set()
+        self._root = self._leaf(plan, values) or run(self._use(Part(self._goal, plan), values, taken))
         self.formula = self._root.formula
+
+    def shortest_parts(self) -> Iterator[Expr]:
+        """The terms, which have no idle condition, and the adjustments, whose factors would merge only if needless."""
+        for use in self._uses.values():
+            yield from [inner.formula for *_, inner in use.parts if not inner.parts]
+            if use.plan.textbook and use.rule == "total probability":
+                yield from (use.formula, *use.formula.children)
 
     def write(self, chain: Draft, term: Term) -> None:
         run(self._write(chain, term, self._goal, self._root))
 
-    def _with(self, values: Values, new: Values) -> Values:
-        names = self._graph.names
-        return (
-            {node: value for node, value in {**values, **new}.items() if value != (names[node], 0)} if new else values
-        )
+    def _symbols(self, nodes: Nodes) -> list[Symbol]:
+        return cast(list[Symbol], [self._plain[node].value for node in members(nodes)])
 
     def _events(self, nodes: Nodes, values: Values) -> list[Event]:
-        if not nodes:
-            return []
-        names, known, rank = self._graph.names, self._plain, self._rank
-        order = sorted(members(nodes), key=lambda n: rank.get(n, n)) if nodes & self._moved else members(nodes)
-        return [
-            Event(names[n], values[n]) if n in values else known.get(n) or known.setdefault(n, plain(names[n]))
-            for n in order
-        ]
+        names, known, order = self._graph.names, self._plain, members(nodes)
+        if nodes & self._moved:
+            order.sort(key=lambda node: self._rank.get(node, node))
+        return [Event(names[node], values[node]) if node in values else known[node] for node in order]
+
+    def _conditions(self, nodes: Nodes, values: Values) -> list[Event]:
+        """Those of the query's treatments come first."""
+        first, rest = nodes & self._goal.x, nodes & ~self._goal.x
+        return (self._events(first, values) if first else []) + (self._events(rest, values) if rest else [])
 
     def _term(self, form: Effect, values: Values) -> Term:
-        (y, x, w), treatments, events = form, self._goal.x, self._events
-        outcome = events(y, values)
-        do = events(x & treatments, values) + events(x & ~treatments, values) if x else ()
-        given = events(w & treatments, values) + events(w & ~treatments, values)
+        y, x, w = form
+        outcome, do, given = self._events(y, values), self._conditions(x, values), self._conditions(w, values)
         return (Expectation if outcome[0].value is None else Term)(outcome, do, given)
+
+    def _leaf(self, plan: Plan, values: Values) -> _Use | None:
+        """The use of a plan that has no parts."""
+        if plan.parts:
+            return None
+        values = _with_states(plan, values)
+        return _Use(plan, values, "", product, [], self._term(plan.form, values), 1)
 
     def _use(self, part: Part, values: Values, taken: frozenset[Symbol]) -> Recursion[_Use]:
         term, plan = part
-        if plan.states:
-            values = {**values, **dict(plan.states)}
-        if not plan.parts:
-            return _Use(plan, values, "", product, [], self._term(plan.form, values), 1)
-        named = term.nodes
+        values, named = _with_states(plan, values), term.nodes
         key = term, frozenset([(n, value) for n, value in values.items() if named >> n & 1])
         if key in self._uses:
-            self._times[self._uses[key]] += 1
+            self._shared.add(self._uses[key])
             return self._uses[key]
 
         parts, bound, weights = plan.parts, plan.summed, False
@@ -113,8 +135,11 @@ class PlanSteps:
             parts, bound, weights, rule = (Part(plan.form, plan._replace(via=())),), term.y, True, "expectation"
         elif plan.quotient and bound:
             rule = "marginalisation"
-        symbols = fresh(map(Symbol, self._graph.named(bound)), taken if self._primed else ()).values()
-        inner = self._with(values, dict(zip(members(bound), symbols, strict=True)))
+        symbols = self._symbols(bound)
+        inner = {node: value for node, value in values.items() if not bound >> node & 1}
+        if primed := fresh(taken.intersection(symbols), taken):
+            symbols = [primed.get(symbol, symbol) for symbol in symbols]
+            inner |= {self._graph.number[symbol.variable]: symbol for symbol in primed.values()}
 
         def combine(factors: list[Expr]) -> Expr:
             if rule == "conditioning":
@@ -126,7 +151,7 @@ class PlanSteps:
         used: list[tuple[Effect, Values, _Use]] = []
         taken = taken.union(symbols) if self._primed else taken
         for each in parts:
-            used.append((each.term, inner, (yield self._use(each, inner, taken))))
+            used.append((each.term, inner, self._leaf(each.plan, inner) or (yield self._use(each, inner, taken))))
         formula = combine([use.formula for *_, use in used])
         length = 2 + sum(use.length for *_, use in used)
         return self._uses.setdefault(key, _Use(plan, values, rule, combine, used, formula, length))
@@ -154,7 +179,8 @@ class PlanSteps:
         heading = "" if use.rule == "expectation" else use.plan.heading
         chain.rewrite(term, use.combine(list(terms)), use.rule, heading)
         for part, (form, _, inner) in zip(terms, use.parts, strict=True):
-            apart = inner.parts and (self._times[inner] or (use.length > _LONGEST_CHAIN and use.rule != "expectation"))
+            long = use.length > _LONGEST_CHAIN and use.rule != "expectation"
+            apart = inner.parts and (inner in self._shared or long)
             lemma = chain.lemma(part) if apart and self._lemmas else None
             if lemma:
                 yield self._write(lemma, part, form, inner)
@@ -163,6 +189,10 @@ class PlanSteps:
                 chain.cite(part, lemma, inner.formula)
             else:
                 yield self._write(chain, part, form, inner)
+
+
+def _with_states(plan: Plan, values: Values) -> Values:
+    return {**values, **dict(plan.states)} if plan.states else values
 
 
 def _keeps_mean(plan: Plan) -> bool:

@@ -1,6 +1,6 @@
 """Shortening a formula by steps that the kernel can check: cancel, merge, sum out, drop conditions, move sums."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from docalc.expr.places import places
 from docalc.kernel.binding import Place, replace_at
@@ -39,15 +39,16 @@ class Simplifier:
             self.record(place, term, rule)
 
     def shorten(self) -> None:
-        while any(self._unsettled_move(place, node) for place, node in reversed(list(places(self.formula)))):
+        while self._next_move():
             pass
 
-    def _unsettled_move(self, place: Place, node: Expr) -> bool:
-        if id(node) in self.settled:
-            return False
-        if not (moved := self._move(place, node)):
-            self.settled[id(node)] = node
-        return moved
+    def _next_move(self) -> bool:
+        for place, node in reversed([*places(self.formula)]):
+            if id(node) not in self.settled:
+                if self._move(place, node):
+                    return True
+                self.settled[id(node)] = node
+        return False
 
     def _move(self, place: Place, node: Expr) -> bool:
         if isinstance(node, Term):
@@ -122,11 +123,14 @@ class Simplifier:
         """Each term with one whose outcome it is conditioned on, unless an edge ties a condition to that outcome."""
         graph = self.graph
         forms = [effect_of(graph, term) for term in terms]
-        # No rule adds a condition that an edge joins to the outcome.
-        barred = [graph.adjacent_to(form.y) & ~form.nodes for form in forms]
-        for late, (_, _, given) in zip(terms, forms, strict=True):
-            for index in [index for index, form in enumerate(forms) if form.y & given and not barred[index] & given]:
-                if terms[index] is not late and not set(terms[index].outcome).isdisjoint(late.given):
+        holders: dict[Event, list[int]] = {}
+        for index, term in enumerate(terms):
+            for event in term.outcome:
+                holders.setdefault(event, []).append(index)
+        for late, form in zip(terms, forms, strict=True):
+            for index in sorted({index for event in late.given for index in holders.get(event, ())}):
+                early = forms[index]
+                if terms[index] is not late and not form.w & ~early.nodes & graph.adjacent_to(early.y):
                     yield late, terms[index]
 
     def _contexts(self, late: Term, early: Term) -> Iterator[Context]:
@@ -167,13 +171,11 @@ def _factor_place(node: Expr, factor: Term) -> Place:
     return found[0]
 
 
-def simplified(derivation: Derivation, graph: Admg, available: Available, lean: bool = False) -> Derivation:
-    """The derivation followed by the simplifications of its formula. `lean` says that no term has an idle condition."""
+def simplified(derivation: Derivation, graph: Admg, available: Available, settled: Iterable[Expr] = ()) -> Derivation:
+    """The derivation followed by the simplifications of its formula. None can start at a part that is `settled`."""
     simplifier = Simplifier(derivation.formula, graph, available)
-    terms = simplifier.formula.terms() if simplifier.formula.size <= READABLE else None
-    if terms is not None and not any(term.counterfactual for term in terms):
-        if lean:
-            simplifier.settled.update((id(term), term) for term in terms)
+    if simplifier.formula.size <= READABLE and not any(term.counterfactual for term in simplifier.formula.terms()):
+        simplifier.settled = {id(part): part for part in settled}
         simplifier.shorten()
         if (nested := sums_inward(simplifier.formula)) is not simplifier.formula:
             simplifier.record((), nested, "algebra")
