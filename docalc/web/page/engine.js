@@ -1,5 +1,6 @@
 // How the page reaches docalc.
 
+import { download } from "./download.js";
 import { Pool } from "./pool.js";
 import { settings } from "./settings.js";
 
@@ -7,7 +8,7 @@ import { settings } from "./settings.js";
 export const local = settings.runtime === null;
 
 const KEY = "docalc-key";
-const arrivedWithKey = local && keepKey();
+const printedKey = local ? takeKey() : null;
 const pool = local ? null : new Pool();
 
 /**
@@ -20,7 +21,7 @@ export const ready = pool?.ready ?? Promise.resolve();
  * The text of `docalc web --graph`, on the visit that the command opened, and otherwise null.
  * @type {Promise<string | null>}
  */
-export const openingGraph = arrivedWithKey ? post("graph", "").catch(() => null) : Promise.resolve(null);
+export const openingGraph = printedKey ? post("graph", "").catch(() => null) : Promise.resolve(null);
 
 /**
  * docalc's answer to a request. Requests may overlap. An abort stops the work, and rejects with an AbortError.
@@ -32,7 +33,7 @@ export const openingGraph = arrivedWithKey ? post("graph", "").catch(() => null)
 export async function ask({ files, ...request }, signal) {
   if (files) return estimate(request, files, signal);
   // The build has worked out the first screen, which thus need not wait for Python.
-  if (pool && request.action === "gallery") return (await fetch("gallery.json", { signal })).json();
+  if (pool && request.action === "gallery") return (await download("gallery.json", { signal })).json();
   const text = JSON.stringify(request);
   requireSize(new Blob([text]), settings.requestBytes, "a request");
   return pool ? JSON.parse(await pool.run(text, signal)) : post("answer", text, signal);
@@ -60,12 +61,21 @@ async function estimate(request, files, signal) {
 }
 
 /** Move the server's key from the address to this origin's storage, so that no shared link holds it. */
-function keepKey() {
+function takeKey() {
   const key = new URLSearchParams(location.search).get("key");
-  if (key === null) return false;
-  localStorage.setItem(KEY, key);
+  if (key === null) return null;
+  storage()?.setItem(KEY, key);
   history.replaceState(history.state, "", location.pathname + location.hash);
-  return true;
+  return key;
+}
+
+/** A browser that blocks cookies refuses this too. The key then lasts until a reload. */
+function storage() {
+  try {
+    return localStorage;
+  } catch {
+    return null;
+  }
 }
 
 /**
@@ -84,7 +94,7 @@ function requireSize(content, most, what) {
  * @param {Record<string, string>} [headers]
  */
 async function post(path, body, signal, headers = {}) {
-  headers["Docalc-Key"] = localStorage.getItem(KEY) ?? "";
+  headers["Docalc-Key"] = storage()?.getItem(KEY) ?? printedKey ?? "";
   const response = await fetch(path, { method: "POST", headers, body, signal }).catch((error) => {
     throw signal?.aborted ? error : new Error("docalc web does not answer. Start it again, and nothing here is lost.");
   });

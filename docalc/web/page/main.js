@@ -8,7 +8,7 @@ import "./hand.js";
 import { draw, forget, isDrawn } from "./canvas.js";
 import { around, byId, control, element } from "./dom.js";
 import { choose } from "./editing.js";
-import { openingGraph } from "./engine.js";
+import { local, openingGraph } from "./engine.js";
 import { showFields } from "./fields.js";
 import { fillPanel, forgetPanels, showTabs } from "./panels.js";
 import { send } from "./requests.js";
@@ -62,6 +62,8 @@ document.addEventListener("keydown", (event) => {
 });
 addEventListener("hashchange", visit);
 
+byId("unloaded").remove();
+if (!local) byId("caption").append(" A first visit downloads about 16 MB.");
 showGallery();
 visit();
 openingGraph.then((graph) => graph && !isOpen() && location.replace(fragment({ graph })));
