@@ -16,6 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _GRAPH = 'The graph: a file, or text such as "X -> Y; X <-> Y".'
 _NETWORK = "The network: a .bif, .xmlbif, .net, .xdsl or .dsl file, which may be gzipped."
 STYLE = "docalc.style"  # the key under which --style waits in the context for `show`
+TYPED_GRAPH = "docalc.graph"  # and that of --graph as it was typed
 DATA = "The data: CSV, TSV, Parquet, Feather, Excel, Stata, SPSS, SAS or RDS."
 WEIGHTS = "A column that says how much each row counts."
 
@@ -126,6 +127,7 @@ def graph_option(required: bool = True) -> Callable[[F], F]:
 
 
 def _graph(context: click.Context, _option: object, typed: str | None) -> Graph | str | None:
+    context.meta[TYPED_GRAPH] = typed
     graph, times = _read(typed, context.meta["transposed"]), context.meta["unroll"]
     if times is None:
         return graph

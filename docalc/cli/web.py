@@ -8,9 +8,11 @@ from threading import Thread
 
 import click
 
-from docalc.cli.options import graph_option
+from docalc.cli.options import TYPED_GRAPH, graph_option
 from docalc.errors import DocalcError
-from docalc.graph.graph import Graph, as_written
+from docalc.files import as_path, read_text
+from docalc.graph.graph import Graph, as_written, names_a_file
+from docalc.web.files import as_authored
 from docalc.web.server import Server
 from docalc.web.site import PYODIDE_URL, build
 
@@ -31,13 +33,22 @@ def web(graph: Graph | str | None, port: int | None, no_browser: bool, folder: s
     if folder is None:
         if runtime is not None:
             raise DocalcError("--runtime goes with --build.")
-        return _serve(None if graph is None else str(as_written(graph)), port, no_browser)
+        return _serve(None if graph is None else _text_of(as_written(graph)), port, no_browser)
     if graph is not None or port is not None:
         raise DocalcError("--graph and --port do not go with --build. A link to the site can hold a graph.")
     if not folder:
         raise DocalcError("--build needs the name of a folder.")
     build(folder, runtime or PYODIDE_URL)
     click.echo(f"Wrote the site to {folder}. To see it: python -m http.server -b 127.0.0.1 -d {shlex.quote(folder)}")
+
+
+def _text_of(graph: Graph) -> str:
+    """With its comments, and the attributes that docalc does not read."""
+    text = click.get_current_context().meta[TYPED_GRAPH]
+    if names_a_file(text) and as_path(text).is_file():  # a pipe can be read only once
+        with suppress(DocalcError):
+            text = read_text(text)
+    return as_authored(text, graph)
 
 
 def _serve(graph: str | None, port: int | None, no_browser: bool) -> None:

@@ -52,10 +52,15 @@ def load(request: Request) -> Reply:
     graph, fields = graph_in(text, name), dict.fromkeys(FIELDS, "")
     if isinstance(graph, FromMatrix) and len(readings := _readings(text, name)) > 1:
         return {"readings": readings}
-    with suppress(DocalcError):  # text that the page can read stays as its author wrote it
+    return {"fields": fields | {"graph": as_authored(text, graph)}}
+
+
+def as_authored(text: str, graph: Graph) -> str:
+    """The graph for the page's field. Text that the page can read as that graph stays as its author wrote it."""
+    with suppress(DocalcError):
         if Graph(text) == graph:
-            return {"fields": fields | {"graph": text.replace("\r\n", "\n")}}
-    return {"fields": fields | {"graph": str(graph)}}
+            return text.replace("\r\n", "\n")
+    return str(graph)
 
 
 def table(request: Request) -> Reply:
@@ -110,10 +115,14 @@ def _exported(request: Request, form: str, name: str) -> str:
     return evidence_text(result.answer, name)
 
 
-def _python(request: Request, replay: Replay | None) -> str:
-    """Each text of the user's is written by repr, and so stays text."""
+def program_opening(request: Request) -> list[str]:
+    """The lines that define `graph`. In a program, each text of the user's is written by repr, and so stays text."""
     pieces = text_of(request, "graph").splitlines(keepends=True)
-    lines = ["import docalc as dc", "", "graph = dc.Graph(", *(f"    {piece!r}" for piece in pieces), ")"]
+    return ["import docalc as dc", "", "graph = dc.Graph(", *(f"    {piece!r}" for piece in pieces), ")"]
+
+
+def _python(request: Request, replay: Replay | None) -> str:
+    lines = program_opening(request)
     if replay:
         start = f"{replay.query!r}, graph"
         for move in replay.made:

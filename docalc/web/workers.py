@@ -4,13 +4,14 @@ import os
 import shutil
 import signal
 import tempfile
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import get_context, parent_process
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from queue import Empty, LifoQueue
+from queue import Empty, PriorityQueue
 from socket import MSG_PEEK, socket
 from threading import Lock, Thread
 from typing import Any
@@ -42,11 +43,15 @@ class Worker:
         self.process = _SPAWN.Process(target=_work, args=(other_end, self.folder, warm_up), daemon=True)
         self.process.start()
         other_end.close()
-        self.busy = True
+        self.busy, self._last_call = True, 0.0
+
+    def __lt__(self, other: "Worker") -> bool:
+        """The last one used comes first. It has the most in its caches, and may have spent seconds on imports."""
+        return self._last_call > other._last_call
 
     def call(self, client: socket, function: Callable[..., str], *arguments: Any) -> str:
         """What the function returns in the process, unless the client hangs up first."""
-        self.busy = True
+        self.busy, self._last_call = True, time.monotonic()
         with suppress(OSError):  # `receive` reports a process that has ended
             self._pipe.send((function, arguments))
         # A browser sends nothing while it waits, so its socket becomes readable only by closing.
@@ -75,7 +80,7 @@ class Workers:
 
     def __init__(self, warm_up: Callable[[], object]) -> None:
         self._warm_up = warm_up
-        self._idle: LifoQueue[Worker] = LifoQueue()  # the last one used has the most in its caches
+        self._idle: PriorityQueue[Worker] = PriorityQueue()
         self._lock = Lock()
         self._requests = 0
         self._closed = False

@@ -33,7 +33,7 @@ def reply(tmp_path):
         text = estimate(json.dumps({**fields, "names": [*files], "options": options}), uploads)
         assert str(tmp_path) not in text
         found = json.loads(text)
-        return found["error"]["message"] if "error" in found else found["html"]
+        return found["error"]["message"] if "error" in found else found.get("html") or found["text"]
 
     return ask
 
@@ -88,6 +88,53 @@ def test_an_error_names_the_file_as_the_user_knows_it(reply):
     assert "in <b>.csv" in reply({"<b>.csv": b"a,b\n1,2\n"})
 
 
+def test_a_sample_size_is_not_ignored_with_several_files(reply):
+    fields = FIELDS | {"sources": "P(size)\nP(size, treatment, success)"}
+    assert "one file" in reply({"a.csv": STONES, "b.csv": STONES}, fields, weights="patients", sample_size="9")
+
+
+def test_an_error_in_the_query_has_its_place(tmp_path):
+    (path := tmp_path / "0").write_bytes(STONES)
+    error = json.loads(estimate(json.dumps(FIELDS | {"query": "P(sucess)", "names": ["a.csv"]}), [path]))["error"]
+    assert (error["field"], error["span"]) == ("query", [2, 8])
+
+
+def test_with_no_formula_the_advice_is_that_of_the_page(reply):
+    message = reply({"a.csv": STONES}, FIELDS | {"graph": "size -> treatment -> success; treatment <-> success"})
+    assert "not identifiable" in message and "tab Answer" in message and "assume=" not in message
+
+
+def test_the_sensitivity_analysis_comes_on_request(reply):
+    brief, whole = (reply({"a.csv": STONES}, weights="patients", plots=plots) for plots in ("", "on"))
+    assert all("Diagnostics" in each and "dc-step" in each for each in (brief, whole))
+    assert "confounder" in whole and "confounder" not in brief
+
+
+@pytest.mark.parametrize("form", ["report", "latex"])
+def test_an_export_holds_the_estimate(reply, form):
+    assert "0.8325" in reply({"a.csv": STONES}, FIELDS | {"format": form}, weights="patients")
+
+
+@pytest.mark.parametrize(
+    ("content", "fields", "options", "expected"),
+    [
+        (STONES + b"small,open,?,5\n", FIELDS, {"weights": "patients", "na": "?", "drop_missing": "on"}, "0.8325"),
+        (
+            b",X,Y\nX,4,1\nY,1,9\n",
+            {"graph": "X -> Y", "query": "Coef(X, Y)", "assume": "linear"},
+            {"sample_size": "100"},
+            "= 0.25",
+        ),
+    ],
+    ids=["rows", "matrix"],
+)
+def test_the_exported_program_gives_the_estimate(reply, content, fields, options, expected, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path(name := 'it\'s "a".csv' if os.name == "posix" else "it's.csv").write_bytes(content)
+    exec(reply({name: content}, fields | {"format": "python"}, **options), scope := {})
+    assert expected in scope["result"].text()
+
+
 def upload(server, sizes, body):
     host = server.origin.removeprefix("http://")
     head = f"POST /estimate HTTP/1.1\r\nHost: {host}\r\nOrigin: {server.origin}\r\nDocalc-Key: {server.key}\r\n"
@@ -136,5 +183,11 @@ def test_a_dropped_file_gives_an_estimate_with_diagnostics_under_docalc_web(work
     workbench.reload()
     blank = {"name": "b.csv", "mimeType": "text/csv", "buffer": STONES + b"small,open,,5\n"}
     workbench.set_input_files("#data-file", blank)
+    workbench.wait_for_selector("#panel-error:has-text('with “Drop rows with missing values”')")
     workbench.click("#options .named [name=drop_missing]")
     workbench.wait_for_selector("#estimate :text('0.8325')")
+
+    workbench.click("#export summary")
+    with workbench.expect_download() as download:
+        workbench.click("[data-format=latex]")
+    assert "0.8325" in download.value.path().read_text("utf-8")

@@ -1,7 +1,9 @@
 """The page reaches docalc in the same way, wherever that runs."""
 
 import json
+from http.server import SimpleHTTPRequestHandler
 
+import pytest
 from families import napkins
 
 from docalc import limits
@@ -28,6 +30,13 @@ def test_an_answer_also_after_a_reload_and_the_address_holds_no_key(workbench):
     assert workbench.evaluate(ASK, QUICK) == json.loads(answer(json.dumps(QUICK)))
 
 
+def test_the_key_works_where_the_browser_refuses_storage(browser, server):
+    with browser.new_page() as page:
+        page.add_init_script("Object.defineProperty(window, 'localStorage', { get() { throw new Error() } })")
+        page.goto(server.address)
+        assert page.evaluate(ASK, QUICK)["status"] == "identified"
+
+
 def test_a_request_past_the_limit_is_refused(workbench):
     assert "the limit is 2,000,000" in workbench.evaluate(ASK, QUICK | {"graph": "é" * (limits.REQUEST_BYTES // 2)})
 
@@ -52,3 +61,22 @@ def test_the_graph_of_the_command_opens_through_the_address_for_the_browser(brow
         page.goto(server.address_for_one_visit())
         page.wait_for_selector("#overlay [aria-label='A -> B']", state="attached")
         assert page.url == f"{server.origin}/#graph=A+-%3E+B"
+
+
+def test_the_site_starts_on_a_host_that_knows_few_types(browser, site, monkeypatch):
+    for ending in ".mjs", ".wasm", ".json", ".zip":
+        monkeypatch.setitem(SimpleHTTPRequestHandler.extensions_map, ending, "application/octet-stream")
+    with browser.new_page() as page:
+        page.goto(site)
+        assert page.evaluate(ASK, QUICK)["status"] == "identified"
+
+
+@pytest.mark.parametrize("name", ["pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip", "docalc.zip"])
+def test_a_file_that_the_host_lacks_is_named(browser, site, name, monkeypatch):
+    find = SimpleHTTPRequestHandler.translate_path
+    monkeypatch.setattr(
+        SimpleHTTPRequestHandler, "translate_path", lambda host, path: find(host, path.replace(name, "absent"))
+    )
+    with browser.new_page() as page:
+        page.goto(site)
+        assert f"{name} (error 404)" in page.evaluate(ASK, QUICK)

@@ -16,7 +16,7 @@ import pytest
 from click.testing import CliRunner
 from hosting import eventually
 
-from docalc import limits
+from docalc import Graph, limits
 from docalc.cli import main
 from docalc.web.answer import answer
 from docalc.web.workers import Cancelled, Failed
@@ -109,6 +109,25 @@ def test_a_worker_that_fails_or_dies_gives_a_message(server):
         with pytest.raises(Failed, match="has ended"):
             worker.call(client, os._exit, 1)
     assert worker not in server.workers.all
+
+
+def test_the_worker_that_was_last_used_is_taken_first(server):
+    browser, client = socket.socketpair()
+    with browser, client:
+        with server.workers.borrow(client), server.workers.borrow(client) as used:
+            used.call(client, str)
+        with server.workers.borrow(client) as again:
+            assert again is used
+
+
+@pytest.mark.parametrize("name", [None, "a.dagitty", "a.csv"])
+def test_the_graph_of_the_command_stays_as_it_was_written(name, tmp_path, monkeypatch):
+    text = "from,to\nA,B" if name == "a.csv" else "# Mine\nA -> B [beta=0.3]"
+    monkeypatch.setattr("docalc.cli.web._serve", lambda graph, *_: print(graph, end=""))
+    if name:
+        (tmp_path / name).write_text(text)
+    shown = CliRunner().invoke(main, ["web", "--graph", str(tmp_path / name) if name else text]).output
+    assert shown == (str(Graph("A -> B")) if name == "a.csv" else text)
 
 
 def test_a_port_in_use_and_a_bad_graph_are_clear_errors(server):

@@ -112,3 +112,10 @@ def test_a_runtime_that_does_not_load_gives_a_message(browser, tmp_path, runtime
         page.goto(address)
         message = page.evaluate("import('./engine.js').then(({ ask }) => ask({})).catch((error) => error.message)")
     assert "could not start" in message
+
+
+def test_a_file_address_says_what_to_do(browser, tmp_path, runtime):
+    site.build(tmp_path / "site", str(runtime))
+    with browser.new_page() as page:
+        page.goto((tmp_path / "site" / "index.html").as_uri())
+        page.wait_for_selector("#unloaded:has-text('http.server')")

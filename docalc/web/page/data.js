@@ -26,10 +26,38 @@ function hold(chosen) {
   byId("forget-data").hidden = form.hidden = !files.length;
 }
 
+/**
+ * An error spells the options that it needs for Python and for the command. Mark them, and give their labels instead.
+ * @param {string} message
+ */
+function pointToOptions(message) {
+  return message.replace(/(?:\w+=(?:"([^"]*)"|True)? )?\(--([a-z-]+)[^)]*\)/g, (spelling, value, flag) => {
+    const input = inputs.find(({ name }) => name === flag.replaceAll("-", "_"));
+    const label = input?.parentElement;
+    if (!label) return spelling;
+    label.classList.add("named");
+    label.closest("details")?.setAttribute("open", "");
+    const words = [...label.childNodes].find((node) => node instanceof Text)?.data.trim();
+    const choice = [...input.querySelectorAll("option")].find((option) => option.value === value)?.text ?? value;
+    const named = `“${choice ? `${words}: ${choice}` : words}”`;
+    return spelling.startsWith("(") ? `(${named})` : named;
+  });
+}
+
+/**
+ * What an export needs to be that of the estimate, or null if it is not.
+ * @param {string | undefined} format
+ */
+export function estimateExport(format) {
+  const isShown = files.length > 0 && !byId("data").hidden;
+  return isShown && ["report", "latex", "python"].includes(format ?? "") ? { files, options: options() } : null;
+}
+
 async function fill() {
   byId("data").classList.remove("stale");
   showFault("panel", undefined);
   for (const input of inputs) {
+    input.parentElement?.classList.remove("named");
     const value = options()[input.name] ?? "";
     if (input.type === "checkbox") input.checked = Boolean(value);
     else input.value = value;
@@ -43,13 +71,7 @@ async function fill() {
   // After an error no number stays, since it would be of other data or of another query.
   byId("estimate").innerHTML = reply.html ?? "";
   byId("estimate").classList.remove("stale");
-  showFault("panel", reply.error);
-  // An error names the option that it needs as the command spells it.
-  for (const input of inputs) {
-    const isNamed = Boolean(reply.error?.message.match(`--${input.name.replace("_", "-")}\\b`));
-    input.parentElement?.classList.toggle("named", isNamed);
-    if (isNamed) input.closest("details")?.setAttribute("open", "");
-  }
+  showFault("panel", reply.error && { ...reply.error, message: pointToOptions(reply.error.message) });
   if (byId("columns").childElementCount) return;
   const { columns = [] } = await send({ files: files.slice(0, 1), options: options(), columns: true });
   const choices = columns.map((/** @type {string} */ value) => element("option", { value }));

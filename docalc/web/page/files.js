@@ -1,6 +1,7 @@
 // Opening a file, exporting one, and sharing the link.
 
 import { drawing } from "./canvas.js";
+import { estimateExport } from "./data.js";
 import { all, around, byId, control, element, toast } from "./dom.js";
 import { send } from "./requests.js";
 import { change, fragment, isOpen, problem, state } from "./state.js";
@@ -51,6 +52,8 @@ async function readTable(text, take) {
 /** @param {string | undefined} format */
 async function save(format) {
   const byHand = state.tab === "hand" || Boolean(state.exercise);
+  const estimate = estimateExport(format);
+  if (estimate && format !== "python") toast("The estimate is being worked out for the file.");
   const reply = await send({
     action: "export",
     format,
@@ -58,6 +61,7 @@ async function save(format) {
     moves: state.moves,
     unit: drawing.unit,
     by_hand: byHand,
+    ...estimate,
   });
   if (reply.error) return toast(reply.error.message);
   const href = URL.createObjectURL(new Blob([reply.text], { type: reply.type }));
