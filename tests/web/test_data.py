@@ -105,9 +105,10 @@ def test_with_no_formula_the_advice_is_that_of_the_page(reply):
 
 
 def test_the_sensitivity_analysis_comes_on_request(reply):
-    brief, whole = (reply({"a.csv": STONES}, weights="patients", plots=plots) for plots in ("", "on"))
+    fields = FIELDS | {"query": f"{FIELDS['query']} - P(success=yes | do(treatment=keyhole))"}
+    brief, whole = (reply({"a.csv": STONES}, fields, weights="patients", plots=plots) for plots in ("", "on"))
     assert all("Diagnostics" in each and "dc-step" in each for each in (brief, whole))
-    assert "confounder" in whole and "confounder" not in brief
+    assert "Sensitivity" in whole and "Sensitivity" not in brief
 
 
 @pytest.mark.parametrize("form", ["report", "latex"])
