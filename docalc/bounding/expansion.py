@@ -4,13 +4,15 @@ This is the counterfactual factorisation of Correa, Lee and Bareinboim (2021): a
 number, and any other stays a conjunction of responses.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from math import isnan
 from typing import NamedTuple
 
 from docalc.bounding.observations import Observations
-from docalc.bounding.responses import Conjunction, Polynomial, TooLarge, collected
+from docalc.bounding.responses import Conjunction, Polynomial, Response, TooLarge, collected
 from docalc.bounding.slopes import TracedTable
 from docalc.kernel.bits import Nodes, members
 from docalc.kernel.recursion import Recursion, run
@@ -60,35 +62,58 @@ def expand(data: Observations, facts: Sequence[Event], mean: Event | None, unkno
 
     numbers: list[float] = data.samples.numbers(mean.variable).tolist() if mean else []
     scale = numbers[data.state(data.admg.number[mean.variable], outcome)] if mean and isinstance(outcome, str) else 1
-    weights: dict[tuple[tuple[int, ...], Conjunction], float] = {((), ()): scale}
-    spent = 0
+    # For each setting of the live copies, the weights of the conjunctions so far, by their numbers.
+    weights: dict[tuple[int, ...], dict[int, float]] = {(): {0: scale}} if scale else {}
+    conjunctions, spent = _Conjunctions(), 0
     for index, copy in enumerate(order):
         node = copy.node
         states = [data.state(node, worlds.values[copy])] if copy in worlds.values else range(data.sizes[node])
-        if (spent := spent + len(weights) * len(states)) > ASSIGNMENTS:
+        if (spent := spent + sum(map(len, weights.values())) * len(states)) > ASSIGNMENTS:
             raise TooLarge("combinations of states in the query's worlds")
         live.append(copy)
         parents = reader(list(zip(members(data.admg.parents[node]), copy.parents, strict=True)))
         tables = [(factor, reader(sorted(factor.axes.items()))) for factor in due[index]]
         kept = [at for at, each in enumerate(live) if last_use[each] > index]
-        following: dict[tuple[tuple[int, ...], Conjunction], float] = defaultdict(float)
-        for (values, conjunction), weight in weights.items():
-            response = node, tuple([fixed if at < 0 else values[at] for at, fixed in parents])
-            earlier = dict(conjunction).get(response)
-            for state in states:
-                if earlier not in (None, state):
+        following: dict[tuple[int, ...], dict[int, float]] = defaultdict(lambda: defaultdict(float))
+        for (values, held), state in product(weights.items(), states):
+            if not identified >> node & 1:
+                response = node, tuple([fixed if at < 0 else values[at] for at, fixed in parents])
+                if not (held := conjunctions.extended(held, response, state)):
                     continue
-                now, share = (*values, state), weight * (numbers[state] if copy is outcome else 1)
-                for factor, axes in tables:
-                    share = share and share * factor.table.item(*[fixed if at < 0 else now[at] for at, fixed in axes])
-                    if isnan(share):
-                        raise EmptyCell(factor.nodes)
-                if share:
-                    same = earlier is not None or identified >> node & 1
-                    longer = conjunction if same else tuple(sorted([*conjunction, (response, state)]))
-                    following[tuple([now[at] for at in kept]), longer] += share
+            now, share = (*values, state), numbers[state] if copy is outcome else 1
+            for factor, axes in tables:
+                share = share and share * factor.table.item(*[fixed if at < 0 else now[at] for at, fixed in axes])
+                if isnan(share):
+                    raise EmptyCell(factor.nodes)
+            if share:
+                target = following[tuple([now[at] for at in kept])]
+                for number, weight in held.items():
+                    target[number] += weight * share
         weights, live = following, [live[at] for at in kept]
-    return collected((conjunction, weight) for (_, conjunction), weight in weights.items())
+    return collected((conjunctions.listed[number], each[number]) for each in weights.values() for number in each)
+
+
+class _Conjunctions:
+    """Conjunctions by number, since a long one is slow to hash."""
+
+    def __init__(self) -> None:
+        self.listed: list[Conjunction] = [()]
+        self._numbers: dict[Conjunction, int] = {(): 0}
+
+    def extended(self, weights: dict[int, float], response: Response, state: int) -> dict[int, float]:
+        """The weights of the conjunctions that allow the response this state, once they have it."""
+        found: dict[int, float] = defaultdict(float)
+        for number, weight in weights.items():
+            conjunction = self.listed[number]
+            at = bisect_left(conjunction, (response,))
+            if at == len(conjunction) or conjunction[at][0] != response:
+                longer = (*conjunction[:at], (response, state), *conjunction[at:])
+                if (new := self._numbers.setdefault(longer, len(self.listed))) == len(self.listed):
+                    self.listed.append(longer)
+                found[new] += weight
+            elif conjunction[at][1] == state:
+                found[number] += weight
+        return found
 
 
 def _identified_factors(data: Observations, worlds: Worlds, unknown: Nodes) -> list[_Factor]:
