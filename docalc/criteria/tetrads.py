@@ -14,8 +14,7 @@ from typing import NamedTuple
 from docalc import limits
 from docalc.errors import DocalcError, listing, match_name
 from docalc.graph.graph import Graph, GraphLike, as_graph
-from docalc.kernel.terms import Covariance, product
-from docalc.syntax.printer import printed
+from docalc.syntax.grammars import quote
 
 KINDS = "within", "between", "epistemic"
 TETRAD_NODES = 200
@@ -37,8 +36,8 @@ class Tetrad(NamedTuple):
     d: str
 
     def __str__(self) -> str:
-        a, b, c, d = self
-        return " = ".join(printed(product([Covariance(a, x), Covariance(y, d)])) for x, y in ((b, c), (c, b)))
+        a, b, c, d = map(quote, self)
+        return f"Cov({a}, {b}) Cov({c}, {d}) = Cov({a}, {c}) Cov({b}, {d})"
 
 
 def vanishing_tetrads(graph: GraphLike, *, kind: str | None = None) -> Iterator[Tetrad]:
