@@ -1,7 +1,7 @@
 """Tests of X ⊥ Y | Z, on counts and on covariances."""
 
 from collections.abc import Callable, Iterable, Sequence
-from math import sqrt
+from math import ceil, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,8 +79,7 @@ def simulated(table: Array, distance: Callable[[Array, Array], Array], first: in
     """The test for thin tables of whole counts, where the chi-square distribution does not hold.
 
     The reference is a fixed sample of tables with the same margins. After the `first` ones, it grows only while few of
-    them reach the statistic (Besag and Clifford, 1991). If that stays so, p is the tail of the gamma distribution that
-    has their first three moments.
+    them reach the statistic (Besag and Clifford, 1991). If that stays so, p comes from a curve that is fitted to them.
     """
     table = table[(table.any(1).sum(1) > 1) & (table.any(2).sum(1) > 1)]
     expected, df = expected_counts(table)
@@ -88,23 +87,29 @@ def simulated(table: Array, distance: Callable[[Array, Array], Array], first: in
         return SILENT
     statistic, rng = float(distance(table, expected).sum()), np.random.default_rng(0)
     most, null = min(max(_SIMULATED_CELLS // table.size, 100), _DRAWS), np.zeros(0)
+    draws = min(first, most)
     while True:
-        draws = min(max(first, 4 * len(null)), most)
         step = max(_SIMULATED_CELLS // (draws * table[0].size), 1)
         parts = [slice(start, start + step) for start in range(0, len(table), step)]
         more = (distance(_shuffled(table[part], draws - len(null), rng), expected[part]) for part in parts)
         null = np.append(null, sum(each.sum((1, 2, 3)) for each in more))
-        reached = np.count_nonzero(null >= statistic * (1 - 1e-9))
-        if reached >= _ENOUGH or draws == most or 1 < null.std() < (statistic - null.mean()) / _BEYOND_DOUBT:
+        if (reached := int(np.count_nonzero(null >= statistic * (1 - 1e-9)))) >= _ENOUGH:
+            return Independence(statistic, df, reached / draws)
+        if draws == most or 1 < null.std() < (statistic - null.mean()) / _BEYOND_DOUBT:
             break
-    if reached >= _ENOUGH:
-        return Independence(statistic, df, float(reached / draws))
+        draws = min(ceil(draws * (_ENOUGH + 2) / (reached + 2)), most)  # about as many as will be enough
+    # One rare coincidence takes Pearson's statistic far beyond anything drawn, so only G's tail can be trusted.
+    least = 0.0 if distance is deviance else min(simulated(table, deviance, first).p, _ENOUGH / draws)
+    return Independence(statistic, df, max(_tail(null, statistic), least))
+
+
+def _tail(null: Array, statistic: float) -> float:
+    """That of the gamma distribution with the first three moments of these draws."""
     if null.std() < 1e-9:
-        return Independence(statistic, df, 1 / draws)
+        return 1 / len(null)
     skewness = float(np.mean(((null - null.mean()) / null.std()) ** 3))
     shape = 8 / max(skewness, 2 * null.std() / null.mean()) ** 2
-    scaled = shape + (statistic - null.mean()) / null.std() * sqrt(2 * shape)
-    return Independence(statistic, df, float(chdtrc(shape, scaled)))
+    return float(chdtrc(shape, shape + (statistic - null.mean()) / null.std() * sqrt(2 * shape)))
 
 
 def _shuffled(table: Array, draws: int, rng: np.random.Generator) -> Array:

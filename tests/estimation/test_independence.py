@@ -68,3 +68,12 @@ def test_few_first_draws_keep_the_level():
     p = np.array([ind.simulated(rng.poisson(1.0, (6, 3, 3)).astype(float), ind.deviance, 30).p for _ in range(600)])
     assert 0.03 < np.mean(p < 0.05) < 0.075
     assert np.mean(p < 0.005) < 0.015
+
+
+@pytest.mark.parametrize("first", [30, 2000])
+@pytest.mark.parametrize("distance", [ind.pearson, ind.deviance])
+@pytest.mark.parametrize("rows", [100, 300, 20_000])
+def test_one_rare_coincidence_is_no_rarer_than_it_is(rows, distance, first):
+    """The lone row of one variable meets that of the other once in `rows` times."""
+    table = np.array([[[1, 0], [0, rows - 1]], [[2, 2], [2, 2]], [[3, 1], [1, 2]]], float)
+    assert 0.3 < ind.simulated(table, distance, first).p * rows < 10
