@@ -41,8 +41,8 @@ class Replay:
     def __init__(self, request: Request) -> None:
         self.graph: Graph = fields.unrolled_graph_of(request)
         self.query = query_of(request)
-        with reading("graph"):
-            self.graph.admg  # noqa: B018 (a cycle, a pattern and a PAG are refused here)
+        if self.graph.kind != "dag" or self.graph.undirected or self.graph.cycle:
+            raise DocalcError("A proof by hand needs a DAG: a graph with no cycle, whose edges are all → or ↔.")
         with reading("query", self.query):
             terms = [term for _, term in progress_of(self.query, self.graph).terms]
         if not (terms and all(term.distinct for term in terms)):
@@ -125,6 +125,7 @@ def hand(request: Request) -> Reply:
         "line": _Picker(progress).line(progress.line, progress.problem.query.free),
         "done": progress.done,
         "note": _unused(request, replay.graph),
+        "hidden": _hidden(progress),
         "stopped": replay.stopped,
         "back": moves_text([*map(as_request, made if replay.stopped else made[:-1])]),
         "term": position,
@@ -139,6 +140,14 @@ def _unused(request: Request, graph: Graph) -> str:
     unused = [word for field, word in words.items() if fields.entries(request, field)]
     unused += ["the mark selected"] * bool(graph.selected) + ["the contexts"] * bool(graph.absent)
     return f"A proof by hand rests on the edges alone, and so leaves out {listing(unused)}." if unused else ""
+
+
+def _hidden(progress: Progress) -> str:
+    """Why a line without do() is not yet the end."""
+    latent = sorted(progress.problem.graph.latent & progress.line.variables())
+    if not latent or any(term.do for _, term in progress.terms):
+        return ""
+    return f"No do() is left, but the data do not have {listing(latent)}. A formula needs observed variables only."
 
 
 def _offer(rule: str, fits: list[str], own: set[str]) -> Reply:

@@ -42,7 +42,7 @@ def hedge_marks(graph: Graph, hedge: Hedge) -> Marks:
         if not (loose := {name for name in graph.latent if ends[name] == 1}):
             break
         links = [link for link in links if loose.isdisjoint(link[::2])]
-    caption = 'The hedge: <span class="dc-one">its smaller set</span> and <span class="dc-other">the rest of it</span>'
+    caption = 'The hedge: <span class="dc-one">its smaller set</span> and <span class="dc-other">the rest</span>'
     caption += ", joined by the confounding in orange." if links else "."
     sets = {"one": sorted(smaller), "other": sorted(larger - smaller)}
     return sets | {"stressed": links, "caption": caption, "with_own": True}

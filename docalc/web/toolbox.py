@@ -1,5 +1,6 @@
 """Adjustment sets, front-door sets, instruments, open paths and implied independences, with their marks."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -28,20 +29,20 @@ def toolbox(request: Request) -> Reply:
     graph = unrolled_graph_of(request)
     x, y = _ends(request, graph)
     linear = [LINEAR] * any(line.lower() == LINEAR for line in entries(request, "assume").values())
-    parts = [
-        '<p class="dc-note">Mark an exposure and an outcome, or ask for an effect, to get its adjustment sets.</p>'
-    ]
+    note = "Mark an exposure and an outcome, or ask for an effect, to get its adjustment sets."
+    lists = {"Implied independences": _independences(graph, linear)}
     if x and y:
-        effect = f"For the total effect of {_names(x)} on {_names(y)}. Point at an entry to see it on the graph."
-        parts = [
-            f'<p class="dc-note">{effect}</p>',
-            _section("Minimal adjustment sets", _adjustment(graph, x, y)),
-            _section("Front-door sets", _front_doors(graph, x, y)),
-            _section("Instruments", _instruments(graph, x, y)),
-        ]
-    parts.append(_section("Implied independences", _independences(graph, linear)))
-    parts += [_section("Open paths", _paths(graph, x, y))] if x and y else []
-    return {"html": "\n".join(parts)}
+        note = f"For the total effect of {_names(x)} on {_names(y)}. Point at an entry to see it on the graph."
+        lists = {
+            "Minimal adjustment sets": _adjustment(graph, x, y),
+            "Front-door sets": _front_doors(graph, x, y),
+            "Instruments": _instruments(graph, x, y),
+            **lists,
+            f"Open paths{_given(sorted(graph.adjusted | graph.selected))}": _paths(graph, x, y),
+        }
+    if entries(request, "sources") or entries(request, "missing"):
+        note += " These lists rest on the graph alone, and leave out your sources and missing values."
+    return {"html": "\n".join([f'<p class="dc-note">{note}</p>', *_sections(lists)])}
 
 
 def _ends(request: Request, graph: Graph) -> tuple[list[str], list[str]]:
@@ -55,11 +56,19 @@ def _ends(request: Request, graph: Graph) -> tuple[list[str], list[str]]:
     return sorted(graph.exposure), sorted(graph.outcome)
 
 
-def _section(title: str, found: Iterator[Entry]) -> str:
-    try:
-        listed = list(islice(found, MOST_LISTED + 1))
-    except DocalcError as error:
-        listed = [str(error)]
+def _sections(lists: dict[str, Iterator[Entry]]) -> Iterator[str]:
+    """Lists that are refused for the same reason come last, and give it once."""
+    refused = defaultdict(list)
+    for title, found in lists.items():
+        try:
+            yield _section(title, list(islice(found, MOST_LISTED + 1)))
+        except DocalcError as error:
+            refused[str(error)].append(title)
+    for reason, (first, *others) in refused.items():
+        yield _section(", ".join([first, *(title[0].lower() + title[1:] for title in others)]), [reason])
+
+
+def _section(title: str, listed: list[Entry]) -> str:
     if len(listed) > MOST_LISTED:
         listed[-1] = f"There are more than these {MOST_LISTED}."
     items = [

@@ -289,6 +289,19 @@ def test_an_illegal_move_has_its_open_path_and_is_never_replayed():
     assert ask("hand", BACK_DOOR, graph="X -> Y", moves=json.dumps([move]))["done"]
 
 
+def test_the_toolbox_says_what_its_lists_rest_on_and_gives_a_refusal_once():
+    assert "leave out your sources" in ask("toolbox", BACK_DOOR, sources="P(X, Y)")["html"]
+    html = ask("toolbox", BACK_DOOR, graph="Z -> X -> Y; Z -> Y; Z [adjusted]")["html"]
+    assert "Open paths given {<var>Z</var>}" in html and "leave out" not in html
+    assert ask("toolbox", BACK_DOOR, graph="pag { X @-> Y }")["html"].count("needs a causal diagram") == 1
+
+
+@pytest.mark.parametrize("graph", ["pag { X @-> Y }", "mag { X -> Y }", "X -- Y", "X -> Y -> X"])
+def test_a_proof_by_hand_needs_a_dag_and_blames_no_field(graph):
+    error = ask("hand", BACK_DOOR, graph=graph)["error"]
+    assert "needs a DAG" in error["message"] and not error["field"]
+
+
 def test_a_proof_by_hand_says_what_it_leaves_out():
     assert not ask("hand", BACK_DOOR)["note"]
     note = ask("hand", BACK_DOOR, graph="X -> Y -> S; S [selected]", assume="linear")["note"]

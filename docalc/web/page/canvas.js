@@ -129,8 +129,8 @@ export function fit() {
   const [x, y, width, height] = drawing.bounds;
   mustFit = !canvas.clientWidth;
   if (mustFit) return;
-  const scale = Math.min(LARGEST, canvas.clientWidth / (width + 50), canvas.clientHeight / (height + 90));
-  look({ x: x + width / 2, y: y + height / 2 + 12, scale: Math.max(scale, SMALLEST) });
+  const scale = Math.min(LARGEST, canvas.clientWidth / (width + 50), canvas.clientHeight / (height + 30));
+  look({ x: x + width / 2, y: y + height / 2, scale: Math.max(scale, SMALLEST) });
 }
 
 /**
@@ -165,7 +165,7 @@ export function point(marks) {
 }
 
 /** @returns {Promise<string | undefined>} The marked picture, if it is still wanted when it comes. */
-async function repaint() {
+export async function repaint() {
   // Marks for a text that could not be drawn would say something false of the last drawing.
   const wanted = () => (isDrawn() ? (pointed ?? resting) : null);
   const [marks, of] = [wanted(), drawing];
@@ -177,8 +177,26 @@ async function repaint() {
 }
 
 /** @param {number} factor */
-function zoom(factor) {
+export function zoom(factor) {
   look({ scale: Math.min(4, Math.max(SMALLEST, view.scale * factor)) });
+}
+
+/**
+ * Pan until this point of the picture is under the pointer.
+ * @param {Point} grip
+ * @param {MouseEvent} event
+ */
+export function pull(grip, event) {
+  look({ x: view.x + grip.x - pointOf(event).x, y: view.y + grip.y - pointOf(event).y });
+}
+
+/** @param {Element} part It is brought to the middle, unless it is in view. */
+export function reveal(part) {
+  const [own, frame] = [part.getBoundingClientRect(), canvas.getBoundingClientRect()];
+  const right = (own.left + own.right - frame.left - frame.right) / 2;
+  const down = (own.top + own.bottom - frame.top - frame.bottom) / 2;
+  if (2 * Math.abs(right) < frame.width && 2 * Math.abs(down) < frame.height) return;
+  look({ x: view.x + right / view.scale, y: view.y + down / view.scale });
 }
 
 // A message under the text takes some height, and must not undo the user's zoom.
@@ -197,5 +215,5 @@ canvas.addEventListener("wheel", (event) => {
   event.preventDefault();
   const before = pointOf(event);
   zoom(0.993 ** Math.max(-20, Math.min(20, event.deltaY)));
-  look({ x: view.x + before.x - pointOf(event).x, y: view.y + before.y - pointOf(event).y });
+  pull(before, event);
 });

@@ -1,6 +1,6 @@
 // The selected variable or edge, and what can be done to it. docalc makes each edit, and gives back the new text.
 
-import { adopt, canvas, draw, drawing, fit, isDrawn, paint, view } from "./canvas.js";
+import { adopt, canvas, draw, drawing, fit, isDrawn, repaint, view } from "./canvas.js";
 import { all, byId, control, refill, shape, toast, toggle } from "./dom.js";
 import { send } from "./requests.js";
 import { change, isOpen, problem, state } from "./state.js";
@@ -95,6 +95,12 @@ function cover() {
   if (focused) focusChosen();
 }
 
+/** Show the drawing as it was before a drag or an edit that came to nothing. */
+export function restore() {
+  repaint();
+  cover();
+}
+
 /**
  * Edits wait for each other, since each starts from the text that the last one gave.
  * @param {() => object} made The edit, worked out once its turn has come.
@@ -109,9 +115,7 @@ export function edit(made, { before, after, run } = {}) {
       if (reply)
         toast(reply.error.field === "graph" && !isDrawn() ? "Mend the graph's text first." : reply.error.message);
       if (chosen.node?.startsWith(UNNAMED)) chosen = {};
-      paint(drawing.svg);
-      cover();
-      return;
+      return restore();
     }
     before?.(reply);
     adopt(reply.drawing, reply.fields.graph, true);
@@ -191,6 +195,12 @@ export function remove() {
 
 export function reverse() {
   if (chosen.link) connect([chosen.link[2], chosen.link[1], chosen.link[0]], chosen.link);
+}
+
+export function nextKind() {
+  if (!chosen.link) return;
+  const [[one, kind, other], { kinds }] = [chosen.link, drawing];
+  connect([one, kinds[(kinds.indexOf(kind) + 1) % kinds.length] ?? kind, other], chosen.link);
 }
 
 /** @param {string | undefined} drawingEdge */

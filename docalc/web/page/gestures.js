@@ -1,7 +1,7 @@
 // What the pointer and the keys do on the drawing.
 
-import { drawing, look, paint, pointOf, view } from "./canvas.js";
-import { all, around, shape } from "./dom.js";
+import { drawing, look, paint, pointOf, pull, reveal, view, zoom } from "./canvas.js";
+import { all, around, byId, shape } from "./dom.js";
 import * as editing from "./editing.js";
 import { latest } from "./requests.js";
 import { state } from "./state.js";
@@ -15,6 +15,8 @@ const GRID = 10;
 
 /** @type {(Drag & {x: number, y: number, moved: boolean}) | null} */
 let drag = null;
+/** @type {Map<number, PointerEvent>} Where each finger on the drawing was last. */
+const fingers = new Map();
 
 /** @param {Point} point */
 function nodeAt({ x, y }) {
@@ -106,11 +108,26 @@ function joining({ name, box: [x, y, width] }) {
 }
 
 /**
- * @param {Point} grip
- * @returns {Drag}
+ * With two fingers down, the one that moves zooms the drawing about the other.
+ * @param {PointerEvent} event
  */
-function panning(grip) {
-  return { move: (event) => look({ x: view.x + grip.x - pointOf(event).x, y: view.y + grip.y - pointOf(event).y }) };
+function pinch(event) {
+  const [last, other] = [fingers.get(event.pointerId), [...fingers].find(([id]) => id !== event.pointerId)?.[1]];
+  if (!last) return;
+  fingers.set(event.pointerId, event);
+  if (!other) return;
+  const apart = (/** @type {PointerEvent} */ one) => Math.hypot(one.x - other.x, one.y - other.y) || 1;
+  const grip = pointOf(other);
+  zoom(apart(event) / apart(last));
+  pull(grip, other);
+}
+
+/** @param {PointerEvent} [dropped] Without it, the drag is given up. */
+function endDrag(dropped) {
+  drag?.end?.();
+  if (drag?.moved && dropped) drag.drop?.(dropped);
+  else if (drag?.moved && drag.drop) editing.restore();
+  drag = null;
 }
 
 /**
@@ -126,6 +143,9 @@ function endEdge(other) {
 }
 
 overlay.addEventListener("pointerdown", (event) => {
+  if (event.isPrimary) fingers.clear();
+  else endDrag();
+  if (event.pointerType === "touch") fingers.set(event.pointerId, event);
   if (event.button || !event.isPrimary) return;
   const [part, grip] = [partOf(event), pointOf(event)];
   const node = editing.variable(part.node);
@@ -134,8 +154,9 @@ overlay.addEventListener("pointerdown", (event) => {
   overlay.focus({ preventScroll: true }); // which ends any renaming
   if (endEdge(part.node)) return;
   choose(part);
+  /** @type {Drag} */
   const kind = !node
-    ? panning(grip)
+    ? { move: (next) => pull(grip, next) }
     : onDot || event.shiftKey
       ? joining(node)
       : moving(node, grip, around(event, ".node"));
@@ -143,17 +164,15 @@ overlay.addEventListener("pointerdown", (event) => {
   overlay.setPointerCapture(event.pointerId);
 });
 overlay.addEventListener("pointermove", (event) => {
+  pinch(event);
   if (!drag || !event.isPrimary) return;
   drag.moved ||= Math.hypot(event.clientX - drag.x, event.clientY - drag.y) > SLACK;
   if (drag.moved) drag.move(event);
 });
 for (const ending of /** @type {const} */ (["pointerup", "pointercancel"])) {
   overlay.addEventListener(ending, (event) => {
-    if (!event.isPrimary) return;
-    drag?.end?.();
-    if (drag?.moved && ending === "pointerup") drag.drop?.(event);
-    else if (drag?.moved) paint(drawing.svg);
-    drag = null;
+    fingers.delete(event.pointerId);
+    if (event.isPrimary) endDrag(ending === "pointerup" ? event : undefined);
   });
 }
 overlay.addEventListener("dblclick", (event) => {
@@ -162,6 +181,9 @@ overlay.addEventListener("dblclick", (event) => {
 });
 overlay.addEventListener("focusin", (event) => {
   if (event.target !== overlay && !editing.chosen.drawingEdge) choose(partOf(event));
+});
+overlay.addEventListener("keyup", (event) => {
+  if (event.key === "Tab" && event.target instanceof Element) reveal(event.target);
 });
 
 /**
@@ -186,7 +208,9 @@ const KEYS = {
   arrowdown: () => nudge(0, 1),
   enter: (event) => endEdge(partOf(event).node) || editing.rename(),
   f2: editing.rename,
+  " ": (event) => endEdge(partOf(event).node),
   escape: () => {
+    if (drag) return endDrag();
     choose(editing.chosen.drawingEdge ? { node: editing.chosen.node } : {});
     editing.focusChosen();
   },
@@ -202,6 +226,9 @@ const KEYS = {
   u: () => editing.toggleMark("latent"),
   a: () => editing.toggleMark("adjusted"),
   s: () => editing.toggleMark("selected"),
+  k: editing.nextKind,
+  // Tab would first go through all of a large graph.
+  q: () => byId("query").focus(),
 };
 
 overlay.addEventListener("keydown", (event) => {

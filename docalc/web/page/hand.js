@@ -42,11 +42,11 @@ function showProof(reply) {
   const hadFocus = byId("terms").contains(document.activeElement);
   byId("picker").hidden = byId("apply").hidden = byId("hint").hidden = !reply.line || reply.done;
   byId("hand-tools").hidden = !reply.line;
-  byId("graph-alone").hidden = !reply.note;
   byId("graph-alone").textContent = reply.note ?? "";
+  byId("unobserved").textContent = reply.hidden ?? "";
   byId("done").hidden = !reply.done;
   byId("lines").innerHTML = reply.line
-    ? reply.html || `<p>Rewrite the query, one rule at a time, until no do() is left.</p>`
+    ? reply.html || (reply.done ? "" : `<p>Rewrite the query, one rule at a time, until no do() is left.</p>`)
     : `<p class="dc-note">Type a query to prove, or mark an exposure and an outcome.</p>`;
   byId("stopped").innerHTML = reply.stopped?.html ?? "";
   if (!reply.line) return false;

@@ -46,8 +46,8 @@ export function fillPanel() {
 export function forgetPanels() {
   filledFor = "";
   showFault("panel", undefined);
-  for (const each of all("#status, #result, #advice, #toolbox, #lines, #stopped")) each.replaceChildren();
-  for (const each of all("#done, #picker, #graph-alone")) each.hidden = true;
+  for (const each of all("#status, #result, #advice, #toolbox, #lines, #stopped, #graph-alone")) each.replaceChildren();
+  for (const each of all("#done, #picker")) each.hidden = true;
 }
 
 /**

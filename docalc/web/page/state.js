@@ -63,7 +63,25 @@ export function change(fields, kind = "") {
 export function show(fields) {
   Object.assign(state, fields);
   events.dispatchEvent(new Event("change"));
-  history.replaceState(history.state, "", fragment(state));
+  writeLink();
+}
+
+/** @type {number[]} */
+let written = [];
+let waiting = 0;
+
+/** Browsers ignore or refuse more than 100 new addresses in 10 s, and a key that is held down makes more. */
+function writeLink() {
+  if (waiting) return;
+  written = written.filter((time) => Date.now() - time < 10_000);
+  const { hash } = location;
+  function write() {
+    waiting = 0;
+    written.push(Date.now());
+    if (location.hash === hash) history.replaceState(history.state, "", fragment(state));
+  }
+  if (written.length < 50) write();
+  else waiting = setTimeout(write, 250);
 }
 
 /**
@@ -85,6 +103,8 @@ export const canRedo = () => future.length > 0;
 
 /** Take the state from the address. Undo leads back to the work that this replaces. */
 export function visit() {
+  clearTimeout(waiting);
+  waiting = 0;
   if (isOpen()) {
     const given = new URLSearchParams(location.hash.slice(1));
     const before = { ...state };
