@@ -103,7 +103,9 @@ def _graph(text: str) -> Graph:
 
 def unrolled_graph_of(request: Request) -> Graph:
     if (graph := graph_of(request)).lagged:
-        raise FieldError("An edge reaches into another time. Unroll the graph, and ask about its copies.", "graph")
+        raise DocalcError(
+            "An edge reaches into another time. Unroll the graph, under its text, and ask about its copies."
+        )
     return graph
 
 

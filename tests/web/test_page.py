@@ -152,6 +152,9 @@ def test_the_view_follows_the_focus_and_tidy_lays_the_graph_out(workbench):
     expect(page.locator("#graph")).not_to_have_value(re.compile("pos"))
     centres = [middle(node(page, name))[0] for name in "ABC"]
     assert frame["x"] < centres[0] <= centres[1] <= centres[2] < frame["x"] + frame["width"]
+    button(page, "Text").click()
+    expect(page.locator("#graph")).to_be_hidden()
+    assert page.locator("#canvas").bounding_box()["width"] > frame["width"]
 
 
 def test_typing_redraws_and_an_error_stands_at_its_place_and_loses_nothing(workbench):
@@ -339,11 +342,13 @@ def test_a_dark_phone(workbench):
     page = workbench
     page.set_viewport_size({"width": 360, "height": 640})
     page.emulate_media(color_scheme="dark")
+    page.reload()
     fits = "document.documentElement.scrollWidth <= 360"
     expect(page.locator("#examples a")).to_have_count(12)
     assert page.evaluate(fits)
     page.get_by_role("link", name="The front door").click()
     page.locator(".peek").last.click()
+    expect(page.locator("#graph")).to_be_hidden()
     expect(page.locator(".dc-step .inline-picture .dc-cut")).to_have_count(1)
     assert page.evaluate(fits)
     expect(page.locator("body")).to_have_css("background-color", "rgb(22, 25, 29)")

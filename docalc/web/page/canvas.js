@@ -206,7 +206,7 @@ new ResizeObserver(() => {
   else fit();
   fittedWidth = canvas.clientWidth;
 }).observe(canvas);
-byId("fit").addEventListener("click", fit);
+for (const id of ["fit", "show-text"]) byId(id).addEventListener("click", fit);
 byId("zoom-in").addEventListener("click", () => zoom(1.25));
 byId("zoom-out").addEventListener("click", () => zoom(0.8));
 canvas.addEventListener("wheel", (event) => {

@@ -66,7 +66,8 @@ for (const field of FIELDS) {
   byId(field).addEventListener("input", () => change({ [field]: control(field).value }, field));
   byId(field).addEventListener("scroll", () => align(field));
 }
-// On a phone the text is folded away, so that the answer is in sight of the drawing.
+// The text can make room for a large drawing. On a phone it starts folded, so that the answer is in sight.
+byId("show-text").ariaPressed = String(matchMedia("(width >= 860px)").matches);
 byId("show-text").addEventListener("click", () => {
   byId("show-text").ariaPressed = String(byId("show-text").ariaPressed !== "true");
 });

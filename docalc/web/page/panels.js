@@ -115,7 +115,10 @@ for (const type of ["pointermove", "pointerleave", "focusin", "focusout", "click
 }
 
 for (const tab of all("[role=tab]")) {
-  tab.addEventListener("click", () => show({ tab: tab.id.slice("tab-".length).replace("answer", "") }));
+  tab.addEventListener("click", () => {
+    byId("panels").scrollTo(0, 0);
+    show({ tab: tab.id.slice("tab-".length).replace("answer", "") });
+  });
   tab.addEventListener("keydown", (event) => {
     const [tabs, step] = [all("[role=tab]:not([hidden])"), { ArrowLeft: -1, ArrowRight: 1 }[event.key]];
     const next = step && tabs.at((tabs.indexOf(tab) + step) % tabs.length);
