@@ -22,7 +22,7 @@ from timing import duration, processor_time
 
 import docalc as dc
 
-LIBRARIES = "duckdb", "pyarrow.parquet", "scipy.optimize", "scipy.stats"
+LIBRARIES = "duckdb", "networkx", "pyarrow.parquet", "scipy.optimize", "scipy.stats"
 
 
 def forked(work, *arguments):

@@ -68,13 +68,13 @@ def policy(rule, query, graph, count):
 
 
 def mediation(count):
-    def direct(treatment, outcome, mediator, graph, data):
-        return dc.estimate(dc.natural_direct_effect(treatment, outcome, mediator), graph, data)
+    def direct(treatment, outcome, mediator, **options):
+        return dc.estimate(dc.natural_direct_effect(treatment, outcome, mediator), **options)
 
     data = rows(graph := "C -> {X M Y}; X -> {M Y}; M -> Y", count, 0, X=2)
-    upload = dropped(str(dc.natural_direct_effect("X", "Y", "M")), graph, data)
+    upload = dropped(str(dc.natural_direct_effect("X", "Y", "M")), graph, data, overlap="extrapolate")
     roles = {"treatment": "X", "outcome": "Y", "mediator": "M"}
-    return job(direct, "effect natural-direct", graph=graph, data=data, workbench=upload, **roles)
+    return job(direct, "effect natural-direct", graph=graph, data=data, overlap="extrapolate", workbench=upload, **roles)
 
 
 def linear(count):
