@@ -74,7 +74,9 @@ def mediation(count):
     data = rows(graph := "C -> {X M Y}; X -> {M Y}; M -> Y", count, 0, X=2)
     upload = dropped(str(dc.natural_direct_effect("X", "Y", "M")), graph, data, overlap="extrapolate")
     roles = {"treatment": "X", "outcome": "Y", "mediator": "M"}
-    return job(direct, "effect natural-direct", graph=graph, data=data, overlap="extrapolate", workbench=upload, **roles)
+    return job(
+        direct, "effect natural-direct", graph=graph, data=data, overlap="extrapolate", workbench=upload, **roles
+    )
 
 
 def linear(count):
