@@ -34,7 +34,12 @@ def alike(one: Expr, other: Expr) -> bool:
     if one.free != other.free:
         return False
     digests = Digests()
-    return one == other or (one.variables() == other.variables() and digests.digest(one) == digests.digest(other))
+    return one == other or (_outcomes(one) == _outcomes(other) and digests.digest(one) == digests.digest(other))
+
+
+def _outcomes(expr: Expr) -> set[frozenset[str]]:
+    """What each term is about. No renaming changes it, so it spares the digests of most expressions that differ."""
+    return {frozenset([event.variable for event in term.outcome]) for term in expr.terms()}
 
 
 class Digests:
