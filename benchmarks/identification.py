@@ -19,6 +19,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from families import front_doors, hard_separations, napkins, sparse, treatments_in_turn
 
 PATIENCE = 10  # seconds, after which a peer is left out of a row and of the larger ones in its family
+MEMORY = 4 << 30  # bytes, likewise
 SEEDS = range(5)
 
 
@@ -79,10 +80,11 @@ def each(function, inputs):
 
 
 def finishes(job):
-    """Try it in a process of its own first, since a peer may never return."""
+    """Try it in a process of its own first, since a peer may never return, or fill the memory."""
 
     def limited():
         resource.setrlimit(resource.RLIMIT_CPU, (PATIENCE, PATIENCE))
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
         job()
 
     process = multiprocessing.get_context("fork").Process(target=limited)

@@ -1,6 +1,7 @@
 """Whole processes: importing docalc beside pyAgrum, and the front-door proof from the command line.
 
-python benchmarks/startup.py, with docalc installed from a wheel so that its modules are compiled.
+python benchmarks/startup.py, with docalc installed from a wheel by pip, which compiles it and its dependencies.
+Leave out the test extra: lark takes longer to load a grammar wherever interegular is installed.
 """
 
 import subprocess
