@@ -2,12 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import reduce
-from operator import or_
 
-from docalc.graph.separators import mutilated_ancestors
+from docalc.graph.separators import minimal_separator, mutilated_ancestors
 from docalc.kernel.bits import Nodes, members
 from docalc.kernel.graph import Admg
+
+_EXACT = 200  # nodes, above which a minimal separator stands in for the smallest
+
+
+def small_separator(graph: Admg, x: Nodes, y: Nodes, allowed: Nodes, required: Nodes, under: Nodes) -> Nodes | None:
+    """As `minimal_separator`, but one with the fewest nodes unless the graph is large."""
+    minimal = minimal_separator(graph, x, y, allowed, required, under=under)
+    if not minimal or (minimal & ~required).bit_count() <= 1 or len(graph.names) > _EXACT:
+        return minimal
+    # Every separator holds the common neighbours. If one more node is needed and is enough, no flow finds fewer.
+    nodes = mutilated_ancestors(graph, x | y | required, under=under)
+    required |= _moral_neighbours(graph, x, nodes, under) & _moral_neighbours(graph, y, nodes, under)
+    if (minimal & ~required).bit_count() <= 1:
+        return minimal
+    return cheapest_separator(graph, x, y, allowed, required, under)
+
+
+def _moral_neighbours(graph: Admg, of: Nodes, nodes: Nodes, under: Nodes) -> Nodes:
+    """Those in the moral graph of `nodes`: the districts of the set and of its children, with their parents."""
+    districts = graph.district(of | graph.children_of(of & ~under) & nodes, nodes)
+    return (districts | graph.parents_of(districts) & ~under) & ~of
 
 
 def cheapest_separator(
@@ -25,21 +44,16 @@ def cheapest_separator(
     each node v is an arc from its entry v to its exit ~v.
     """
     nodes = mutilated_ancestors(graph, x | y | required, under=under)
-    # A district and its parents are a clique of the moral graph.
-    cliques = [district | graph.parents_of(district) & ~under for district in graph.districts(nodes)]
-    near_x, near_y = (reduce(or_, [each for each in cliques if each & end], 0) & ~(end | required) for end in (x, y))
-    required |= near_x & near_y  # every separator holds the neighbours of both
-    if not (near_x & ~required and near_y & ~required):
-        return required
     prices = {node: costs.get(node, 1) for node in members(nodes & allowed & ~(x | y | required))}
     unlimited = sum(prices.values()) + 1
     room: dict[int, dict[int, int]] = defaultdict(dict)  # what each arc can still carry
     for node in members(nodes & ~(x | y | required)):
         room[node][~node] = prices.get(node, unlimited)
-    for hub, clique in enumerate(cliques, len(graph.names)):  # joining a clique through a hub takes far fewer arcs
-        for node in members(clique & ~(y | required)):
+    # A district and its parents are a clique of the moral graph. Joining them through a hub takes far fewer arcs.
+    for hub, district in enumerate(graph.districts(nodes), len(graph.names)):
+        for node in members((district | graph.parents_of(district) & ~under) & ~(y | required)):
             room[~node][hub] = room[hub][node] = unlimited
-    ends = {~node for node in members(near_y & ~required)}
+    ends = {~node for node in members(_moral_neighbours(graph, y, nodes, under) & ~required)}
     while True:
         came_from = _search(room, [~node for node in members(x)], ends)
         if ends.isdisjoint(came_from):

@@ -6,9 +6,8 @@ from functools import partial
 from math import ceil
 
 from docalc.errors import counted, listing
-from docalc.graph.cuts import cheapest_separator
+from docalc.graph.cuts import small_separator
 from docalc.graph.order import last
-from docalc.graph.separators import minimal_separator
 from docalc.kernel.bits import Nodes
 from docalc.kernel.do_calculus import Effect
 from docalc.kernel.graph import Admg
@@ -20,7 +19,6 @@ from docalc.search.tian import TianId
 from docalc.syntax.sets import MANY
 
 _MOST_MISSES = 6  # failed tries to grow a block
-_EXACT = 200  # nodes, above which a minimal adjustment set stands in for the smallest
 _LONGEST_PRODUCT = 6  # factors; more are nested, so that no line of the proof grows with the graph
 _SPARE_MARGINALS, _MARGINALS_PER_NODE = 50, 10
 
@@ -51,12 +49,8 @@ class ShortId(TianId):
         if x & graph.siblings_of(y):
             return None
         allowed = graph.nodes & ~graph.descendants(x)
-        separator = minimal_separator(graph, y, x, allowed, w, under=x)
-        if separator is None:
-            return None
-        if (separator & ~w).bit_count() > 1 and len(graph.names) <= _EXACT:
-            separator = cheapest_separator(graph, y, x, allowed, w, under=x)
-        return self.adjusted_for(form, separator & ~w)
+        separator = small_separator(graph, y, x, allowed, w, under=x)
+        return self.adjusted_for(form, separator & ~w) if separator else None
 
     def adjusted_for(self, form: Effect, covariates: Nodes) -> Plan | None:
         y, x, w = form

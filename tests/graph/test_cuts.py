@@ -3,7 +3,7 @@ from itertools import combinations
 
 from models import random_graph
 
-from docalc.graph.cuts import cheapest_separator
+from docalc.graph.cuts import cheapest_separator, small_separator
 from docalc.kernel.bits import members, singletons
 from docalc.kernel.separation import separated
 
@@ -18,6 +18,8 @@ def test_no_separator_is_cheaper():
         costs = {node: rng.randint(1, 4 if seed % 5 else 1) for node in range(9)}
         subsets = (sum(nodes) | required for k in range(8) for nodes in combinations(singletons(allowed), k))
         prices = {s: sum(map(costs.get, members(s))) for s in subsets if separated(graph, x, y, s, under=under)}
+        small = small_separator(graph, x, y, allowed, required, under)
+        assert (small in prices and small.bit_count() == min(map(int.bit_count, prices))) if prices else small is None
         if prices:
             tried += 1
             assert prices[cheapest_separator(graph, x, y, allowed, required, under, costs)] == min(prices.values())

@@ -16,7 +16,10 @@ import docalc as dc
 from docalc.kernel.do_calculus import effect_of
 from docalc.kernel.recursion import run
 from docalc.search.answer import Answer, Case
+from docalc.search.observational import observed_ancestors
 from docalc.search.plan_steps import PlanSteps
+from docalc.search.simplify import Simplifier
+from docalc.search.strategies import whole
 from docalc.search.terms import canonical
 from docalc.search.tian import TianId
 
@@ -117,6 +120,19 @@ def test_a_proof_for_treatments_in_turn_does_not_grow_with_their_square():
         return sum(line.after.size for line in result.proof.lines)
 
     assert written(280) < 7 * written(70)
+
+
+def test_no_simplification_starts_at_a_part_that_a_plan_calls_shortest():
+    adjustments = 0
+    for graph in [napkins(3), *(sparse(16, seed, confounded=True) for seed in range(60))]:
+        term = dc.parse("P(Y | do(X))").expr
+        admg = observed_ancestors(graph, term)
+        for part in PlanSteps(admg, term, whole(admg, canonical(admg, effect_of(admg, term)))).shortest_parts():
+            simplifier = Simplifier(part, admg, lambda term: not term.do)
+            simplifier.shorten()
+            assert not simplifier.steps
+            adjustments += bool(part.children)
+    assert adjustments > 50
 
 
 def test_nested_napkins_have_the_right_value():

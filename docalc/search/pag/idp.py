@@ -11,8 +11,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from docalc.errors import counted, listing
-from docalc.graph.cuts import cheapest_separator
-from docalc.graph.separators import minimal_separator
+from docalc.graph.cuts import small_separator
 from docalc.kernel.bits import Nodes, closure, first, members, neighbours
 from docalc.kernel.do_calculus import Effect, side_condition
 from docalc.kernel.pag import CIRCLE, Pag
@@ -21,8 +20,6 @@ from docalc.kernel.recursion import Recursion
 from docalc.search.plan import Part, Plan, leaf, quotient, total, with_parts
 from docalc.search.terms import Route, canonical, direct_route
 from docalc.syntax.sets import MANY
-
-_EXACT = 200  # nodes, above which a minimal adjustment set stands in for the smallest
 
 
 class Stuck(Exception):
@@ -168,9 +165,7 @@ class Idp:
         graph, (y, x, w) = self._member, term
         x &= self._possible.parents_of(self._ancestors(y | w, x))
         allowed = graph.nodes & ~self._possible.descendants(x)
-        separator = minimal_separator(graph, y, x, allowed, w, under=x) or 0
-        if (separator & ~w).bit_count() > 1 and len(graph.names) <= _EXACT:
-            separator = cheapest_separator(graph, y, x, allowed, w, under=x)
+        separator = small_separator(graph, y, x, allowed, w, under=x) or 0
         outcome = (covariates := separator & ~w) and self.observed(Effect(y, x, separator))
         weights = outcome and self.observed(Effect(covariates, x, w))
         if not (outcome and weights) or self.route(term, form := Effect(y, x, w)) is None:
