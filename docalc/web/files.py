@@ -10,6 +10,7 @@ from io import BytesIO
 
 from docalc.errors import DocalcError, match_name
 from docalc.files import ending, stream_text
+from docalc.graph.diagram import Diagram
 from docalc.graph.formats.endings import graph_in
 from docalc.graph.formats.tables import FromMatrix
 from docalc.graph.graph import Graph
@@ -55,7 +56,7 @@ def load(request: Request) -> Reply:
     return {"fields": fields | {"graph": as_authored(text, graph)}}
 
 
-def as_authored(text: str, graph: Graph) -> str:
+def as_authored(text: str, graph: Diagram) -> str:
     """The graph for the page's field. Text that the page can read as that graph stays as its author wrote it."""
     with suppress(DocalcError):
         if Graph(text) == graph:
@@ -67,14 +68,18 @@ def table(request: Request) -> Reply:
     """The "readings" of a "graph" that was pasted as an edge list or a matrix. Any other text has none."""
     text = text_of(request, "graph")
     with suppress(DocalcError):
-        if any((graph := graph_of(request)).edges.values()) or graph.lagged:
+        if _has_edges(graph_of(request)):
             return {"readings": []}
     # A table begins with names. With these signs, it is rather a graph's text with a slip in it.
     if not re.search(r"->|<-|--|[][{}~=<→←↔]", text.strip().partition("\n")[0]):
         with suppress(DocalcError):
-            if any((graph := graph_in(text, "pasted.csv")).edges.values()) or graph.lagged:
+            if _has_edges(graph_in(text, "pasted.csv")):
                 return {"readings": _readings(text, "pasted.csv")}
     return {"readings": []}
+
+
+def _has_edges(graph: Diagram) -> bool:
+    return any([*graph.edges.values(), graph.lagged])
 
 
 def _readings(text: str, name: str) -> list[Reply]:
