@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -64,13 +65,20 @@ def without_unread_blanks(table: Dataset, terms: Collection[Term]) -> Dataset:
     rows = coded_rows(table)
     columns = {name: Coded(rows.codes[name], rows.states[name]) for name in table.columns}
     read = {name: np.zeros(len(rows.weights), bool) for name in gappy}
+
+    @cache  # the terms of a long follow-up name the same states again and again
+    def may_have(name: str, value: str) -> Mask | bool:
+        with suppress(DocalcError):  # another data set may have the state
+            return _among(columns[name], [match_state(value, rows.states[name], name), *marks[name]])
+        return True
+
     for term in terms:
         meets = np.ones(len(rows.weights), bool)
         for name, value, _ in term.events:
             if isinstance(value, str) and name in columns:
-                with suppress(DocalcError):  # another data set may have the state
-                    meets &= _among(columns[name], [match_state(value, rows.states[name], name), *marks[name]])
-        read |= {name: read[name] | meets for name in term.variables() if name in read}
+                meets &= may_have(name, value)
+        for name in read.keys() & term.variables():
+            read[name] |= meets
     for name in gappy:
         columns[name] = _stood_in(columns[name], _among(columns[name], marks[name]) & ~read[name], marks[name])
     return _rebuilt(table, rows, columns)
@@ -85,7 +93,7 @@ def coded_rows(table: Dataset) -> Columns:
 
 
 def _among(column: Coded, labels: Sequence[str]) -> Mask:
-    return np.array([label in labels for label in column.labels])[column.codes]
+    return np.array([label in labels for label in column.labels]).take(column.codes)
 
 
 def _stood_in(column: Coded, unread: Mask, marks: Sequence[str] = (BLANK,)) -> Coded:
