@@ -16,6 +16,7 @@ from docalc.structural.abduction import Solution, in_turn
 from docalc.structural.circuit import Evidence, Node, has_density, operate, parts, states
 from docalc.structural.noise import NOISES
 from docalc.structural.rare_branches import Diverted, at_stake
+from docalc.structural.tails import Widened, is_unbounded_noise
 from docalc.structural.units import Units
 from docalc.structural.values import (
     needs_numbers,
@@ -27,7 +28,7 @@ _FEWEST_EFFECTIVE = 100
 _FEWEST_IN_TAIL = 6  # draws that share an outcome's variance; with fewer, it may have none
 _BLOCK_CELLS = 10_000_000  # units times nodes that are held at once
 _MOST_TRIED = 2_000_000_000  # units times nodes, in search of a sample
-_DIVERTED = 2_000  # units that try the rare branches
+_DIVERTED = 2_000  # units that try the rare branches, or the far tails
 _LEAST_TRIED = 10_000  # units from which the largest weight is judged
 
 
@@ -69,6 +70,23 @@ class _Abduction:
             raise DocalcError(
                 "The conditions are best explained by an event that is too rare for the draws to hold. Add its state to"
                 " the conditions, or raise n."
+            )
+
+    def require_light_tails(self, outcome: Node, means: Array, likelihood: float, draws: int, rng: Generator) -> None:
+        """Refuse if noise that is too far out for any of the draws moves the mean by more than its standard error.
+
+        `means` are those of all the draws and then of the jackknife.
+        """
+        if not (noises := sum(map(is_unbounded_noise, self.parts))):
+            return
+        units = Widened(_DIVERTED, rng, min(2 / noises, 0.5))
+        logs, gaps = self._weigh(units, False), abs(units.numbers(outcome) - means[0])
+        ratio = units.log_ratio()
+        missed = np.nansum(np.exp(logs + ratio - likelihood) * gaps * (ratio < -np.log(draws))) / units.size
+        if missed > means[1:].std() * (GROUPS - 1) ** 0.5 + 1e-9 * abs(means[0]):
+            raise DocalcError(
+                "Much of the outcome's mean comes from noise that is too far out for the draws to hold. Raise n, or ask"
+                " for the probability of a range."
             )
 
     def _weigh(self, units: Units, resample: bool) -> Array:
@@ -166,7 +184,8 @@ def simulated_means(
         raise abduction.too_rare(size * GROUPS, effective, "Raise n")
     found: list[Any] = []
     rng = np.random.default_rng([seed, GROUPS])
-    abduction.require_usual_cause(scales.max() + np.log(total.sum() / size / GROUPS), size * GROUPS, effective, rng)
+    likelihood = scales.max() + np.log(total.sum() / size / GROUPS)
+    abduction.require_usual_cause(likelihood, size * GROUPS, effective, rng)
     stakes = at_stake(*heaviest, outcomes[:asked], {observed for observed, _ in linked}, rng)
     for outcome, (first, second, fourth) in zip(outcomes, sums.transpose(1, 2, 0), strict=True):
         first = first * scale
@@ -181,6 +200,8 @@ def simulated_means(
             # What the draws missed may be as likely as one draw. The jackknife carries that through the whole query.
             signs = rng.permutation(GROUPS) % 2 * 2 - 1
             means[1:] += signs * stakes[len(found)] / effective / (GROUPS - 1) ** 0.5
+            if has_density(outcome):
+                abduction.require_light_tails(outcome, means, likelihood, size * GROUPS, rng)
         found.append(means if np.isfinite(means).all() else None)
     return found, effective
 

@@ -391,3 +391,17 @@ def test_a_large_table_of_whole_numbers():
     counts = Counter(max(a * b, a + b) for a, b in itertools.product(range(-9, 10), repeat=2))
     table = model.query("P(Y)").value
     assert {int(y): round(table[{"Y": y}] * 19**2) for y in model.states["Y"] if table[{"Y": y}]} == counts
+
+
+@pytest.mark.parametrize("tail", ["exp(8*X - 30)", "exp(-8*X - 36)", "exp(Exponential(0.5) - 40)**1.5 * 10**15"])
+@pytest.mark.parametrize("query", ["E[Y]", "E[Y | W=1]"])
+def test_a_mean_that_lies_in_a_tail_which_no_draw_reaches_is_refused(tail, query):
+    model = dc.StructuralModel(f"X ~ Normal(0, 1); U ~ Normal(0, 1); W = U + Normal(0, 1); Y = {tail} + tanh(U)")
+    with pytest.raises(dc.DocalcError, match=r"too far out|A few draws"):
+        model.query(query)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_tail_that_the_draws_reach_is_not_refused(seed):
+    found = dc.StructuralModel("X ~ Normal(0, 1); Y = exp(1.3*X) + tanh(X)").query("E[Y]", seed=seed)
+    assert found.value == pytest.approx(math.exp(1.3**2 / 2), abs=4 * found.standard_error)
