@@ -168,10 +168,10 @@ def test_text_as_covariate_and_as_instrument():
         linear(ONE, rows | {"X": labels["Z"]})
 
 
-def test_few_numbers_are_amounts_unless_declared():
+def test_few_numbers_are_what_they_are_declared_to_be():
     rows = RandomModel(ONE).rows(300)
     rows["W"] = np.digitize(rows["W"], [-0.5, 0.5])
-    assert linear(ONE, rows).value == pytest.approx(two_stage(rows, "Z")[0])
+    assert linear(ONE, rows, continuous="W").value == pytest.approx(two_stage(rows, "Z")[0])
     dummies = {"a": rows["W"] == 1, "b": rows["W"] == 2}
     assert linear(ONE, rows, discrete="W").value == pytest.approx(two_stage(rows | dummies, "Z", "ab")[0])
 
@@ -330,3 +330,21 @@ def test_an_indirect_effect_has_the_skewed_interval_of_a_product():
     found = linear(graph, rows, dc.natural_indirect_effect("X", "Y", "M"))
     assert found.interval == pytest.approx(np.quantile(np.prod(draws, 0), [0.025, 0.975]), abs=found.standard_error / 8)
     assert found.interval.high - found.value > 1.2 * (found.value - found.interval.low)
+
+
+@pytest.mark.parametrize("states", [3, 60])
+@pytest.mark.parametrize("graph", ["C -> {X Y}; X -> Y", "C -> {Z X Y}; Z -> X -> Y; X <-> Y"])
+def test_a_covariate_of_whole_numbers_is_right_as_categories_and_as_amounts(states, graph):
+    random, effect = np.random.default_rng(states), "E[Y | do(X=1)] - E[Y | do(X=0)]"
+    c, (z, u, v) = random.integers(states, size=4000), random.normal(size=(3, 4000))
+
+    def rows(shift):
+        x = shift + z + u
+        return {"C": c, "Z": shift + z, "X": x, "Y": x + 3 * shift + v}
+
+    found = dc.estimate(effect, graph, rows(c % 2), assume="linear")
+    assert found.value == pytest.approx(1, abs=3 * found.standard_error)
+    assert "taken as categories" in found.notes[-1]
+    assert dc.estimate(effect, graph, rows(c % 2), assume="linear", continuous="C").value > 1.2
+    amounts = [dc.estimate(effect, graph, rows(c / states), assume="linear", continuous=own) for own in ((), "C")]
+    assert amounts[0].value == amounts[1].value

@@ -18,7 +18,7 @@ from docalc.errors import DocalcError, listing
 from docalc.estimation.linear.efficient import efficient
 from docalc.estimation.linear.inference import Inferred, infer
 from docalc.estimation.linear.instrumented import only_regression
-from docalc.estimation.linear.moments import categories, moments_of
+from docalc.estimation.linear.moments import Moments, categories, moments_of
 from docalc.estimation.options import Options
 from docalc.estimation.record import Fit
 from docalc.estimation.result import UNBOUNDED_RATIO, Estimate, Interval
@@ -37,6 +37,7 @@ from docalc.search.answer import Answer
 CELLS = 100
 _ROWS_PER_COLUMN = 10  # that a column needs, if the formula can do without it
 _DISAGREEMENT = 0.05
+_SAME = 0.5  # standard errors; a bias of this size leaves a 95% interval a coverage of 92%
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +94,24 @@ def _complete(data: Data, graph: Graph, names: Sequence[str]) -> list[str]:
 
 
 def _estimate(answer: Answer, table: Data, options: Options) -> Estimate:
+    """Whole numbers in a covariate may be amounts or may name categories. Indicators are right on both readings."""
+    formula, graph, asked = answer.checked_formula(), answer.problem.graph, answer.problem.query.variables()
+    found = _from_moments(answer, table, moments := moments_of(table, formula, graph, asked), options)
+    if moments.numbered:
+        coded = replace(table, discrete=(*table.discrete, *moments.numbered))
+        with suppress(DocalcError):
+            other = _from_moments(answer, coded, moments_of(coded, formula, graph, asked), options)
+            if np.any(abs(np.subtract(other.value, found.value)) > _SAME * np.asarray(other.standard_error)):
+                note = (
+                    f"The numbers of {listing(moments.numbered)} are taken as categories, since a straight line in"
+                    " them gives another answer. To take them as amounts, name them in continuous= (--continuous)."
+                )
+                return replace(other, notes=(*other.notes, note))
+    return found
+
+
+def _from_moments(answer: Answer, table: Data, moments: Moments, options: Options) -> Estimate:
     formula, problem, query = answer.checked_formula(), answer.problem, answer.problem.query
-    moments = moments_of(table, formula, problem.graph, query.variables())
     listed = {symbol: _states(table, problem.graph, symbol.variable) for symbol in open_symbols(query)}
     for name in [symbol.variable for symbol, own in listed.items() if not own and symbol in formula.free][:1]:
         raise DocalcError(f"The answer depends on {name}. Give {name} a value, or ask for a difference.")

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from itertools import accumulate
 from types import MappingProxyType
 from typing import NamedTuple, cast
 
@@ -38,6 +39,8 @@ from docalc.syntax.printer import printed
 
 ONES = ""  # the owner of the column of ones; no variable has this name
 _CHUNK_CELLS = 1 << 18
+_NUMBERED_STATES = 300  # of all the columns together
+_ROWS_PER_STATE = 5
 
 
 class Products(NamedTuple):
@@ -66,6 +69,7 @@ class Moments(ABC):
     dropped = 0.0
     notes: Sequence[str] = ()
     numbers: Sequence[str] = ()  # the variables that are taken as numbers, where the data leave a choice
+    numbered: Sequence[str] = ()  # those of them that are only covariates, and whose numbers may name categories
 
     def __init__(self, owners: Sequence[str], matrix: Array, means: Array | None) -> None:
         if not np.isfinite(matrix).all():
@@ -150,6 +154,8 @@ class RowMoments(Moments):
         self.numbers = [name for name in kinds if name not in categories]
         chosen_by = [event.variable for term in means for event in term.given]
         rows = table.rows(self.numbers, [*dict.fromkeys([*categories, *binary, *chosen_by])])
+        undeclared = [name for name in self.numbers if name not in numeric and name not in table.data.continuous]
+        self.numbered = _numbered({name: rows.numbers[name] for name in undeclared}, table.total)
         for name, (_, second) in binary.items():
             rows.numbers[name] = (rows.codes[name] == rows.states[name].index(second)).astype(float)
         self.design, self.dropped, self.size = Design.of(table, rows), table.dropped, table.total
@@ -291,6 +297,16 @@ def _kinds(table: Dataset) -> Iterator[str]:
                 if labelled or name in table.data.discrete or table.source.categorical(position)
                 else "numbers"
             )
+
+
+def _numbered(columns: Mapping[str, Array], size: float) -> list[str]:
+    """The columns of over two whole numbers that repeat, as far as there is room for an indicator of each number."""
+    whole = [name for name, column in columns.items() if not (column[:1000] % 1).any()]
+    counts = {name: count for name in whole if (count := len(np.unique(columns[name]))) > 2}
+    names, room = sorted(counts, key=counts.__getitem__), min(_NUMBERED_STATES, size / _ROWS_PER_STATE)
+    return [
+        name for name, total in zip(names, accumulate(map(counts.__getitem__, names)), strict=True) if total <= room
+    ]
 
 
 def _with_ones(matrix: Array) -> Array:
