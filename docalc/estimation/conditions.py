@@ -52,6 +52,21 @@ def require_occurring(query: Expr, formula: Expr, graph: Graph, table: Dataset, 
             )
 
 
+def require_occurring_somewhere(
+    query: Expr, formula: Expr, graph: Graph, tables: Sequence[Dataset], extrapolates: bool
+) -> None:
+    """The same for several sources. One of those that measure a condition is enough."""
+    conditions, faults = {event.variable for term in query.terms() for event in term.given}, []
+    for table in tables:
+        if any(map(table.source.has, conditions)):
+            try:
+                return require_occurring(query, formula, graph, table, extrapolates)
+            except DocalcError as error:
+                faults.append(error)
+    if faults:
+        raise faults[0]
+
+
 def _terms(query: Expr) -> Iterator[tuple[Term, Sequence[Indicator]]]:
     """Each term as it was written, with its ranges."""
     if ranged := ranges_of(query):

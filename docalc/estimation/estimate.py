@@ -16,7 +16,7 @@ from docalc.data.labels import BLANK
 from docalc.data.opening import labels_in, open_data
 from docalc.errors import DocalcError
 from docalc.estimation.cases import combined, possibilities
-from docalc.estimation.conditions import require_occurring
+from docalc.estimation.conditions import require_occurring, require_occurring_somewhere
 from docalc.estimation.contexts import context_states
 from docalc.estimation.discrete.multisource import open_sources, source_samples
 from docalc.estimation.discrete.plug_in import estimate_discrete
@@ -188,6 +188,9 @@ def _estimate_formula(
     data = data if table is None else [table.data]
     if table and not chances:
         require_occurring(answer.asked, formula, problem.graph, table, options.overlap == EXTRAPOLATE)
+    elif not chances:
+        tables = [each for each, _ in open_sources(problem, formula, data)]
+        require_occurring_somewhere(answer.asked, formula, problem.graph, tables, options.overlap == EXTRAPOLATE)
     tried = {formula}
     # The possibilities of a pattern are there to be compared, so none of them gets columns of its own.
     extra = _usable(predictors(answer), table, options) if table and answer.problem.graph is whole else []

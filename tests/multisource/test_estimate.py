@@ -181,3 +181,11 @@ def test_the_command_takes_a_file_for_each_source(tmp_path):
     (tmp_path / "gaps.csv").write_text("Z,X,n\n0,0,8\n0,1,2\n1,0,4\n1,1,6\n1,,20\n")
     arguments = ["estimate", "P(X=1)", "-g", "Z -> {X R}", "-d", str(tmp_path / "gaps.csv"), "-w", "n", "-f", "json"]
     assert json.loads(CliRunner().invoke(main, [*arguments, "--missing", "X=R"]).output)["value"] == pytest.approx(0.5)
+
+
+def test_a_subgroup_must_occur_in_some_source_though_the_formula_drops_it():
+    trial = {"X": [0, 1, 1, 0], "Y": [0, 1, 0, 1], "Z": [0, 0, 1, 1], "W": [1, 1, 0, 0]}
+    query, graph, sources = "P(Y=1 | do(X=1), Z=1, W=1)", "X -> Y; Z; W", ["P(Y, Z, W | do(X))", "P(Z, W)"]
+    with pytest.raises(dc.DocalcError, match="has Z=1 and W=1"):
+        dc.estimate(query, graph, [trial, {"Z": [0, 1], "W": [1, 0]}], sources=sources)
+    assert dc.estimate(query, graph, [trial, {"Z": [0, 1], "W": [0, 1]}], sources=sources).value == 0.5

@@ -141,6 +141,7 @@ def _read(
     study: Study, continuous: Collection[str], missing: Mapping[str, str]
 ) -> tuple[Rows, _Origin, float, tuple[str, ...]]:
     table, terms = study
+    continuous = set(continuous)
     discrete = [name for name in table.columns if name not in continuous]
     found = table.rows([name for name in table.columns if name in continuous], discrete)
     table.refuse_doubtful_na(name for name in discrete if name not in missing)
