@@ -60,8 +60,8 @@ class LabelReader:
             name = match_name(typed, parents)
         if name is None or name == tail:
             others = sorted(set(parents) - {tail or ""})
-            those = f"Those are {listing(others)}." if others else "It has none."
-            raise DocalcError(f"A context names other parents of the edge's head, and {typed} is none. {those}")
+            those = f"Those are {listing(others)}." if others else "The head has no other parent."
+            raise DocalcError(f"A context names other parents of the edge's head, and {typed} is not one. {those}")
         if name not in self._states:
             return name, str(state)
         if not (declared := self._spellings(name).get(meaning(str(state)))):

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import chain, pairwise
 from typing import Any
 
@@ -248,7 +249,7 @@ def _join(found: Description, edges: list[str], ends: list[dict[str, None]], att
     for key, value in attributes.items():
         if key in EDGE_KEYS and value is None:
             raise unread_attribute(key)
-        if key in _NEAR_MISSES and value:
+        if value and key not in EDGE_KEYS and (key in _NEAR_MISSES or get_close_matches(key, ["absent"], cutoff=0.8)):
             found.unread.append((key, value))
     if words := [key for key, value in attributes.items() if value is None and key not in EDGE_WORDS]:
         raise DocalcError(f"[{words[0]}] after an edge has no meaning. Remove it, and write <-> for confounding.")

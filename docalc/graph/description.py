@@ -117,6 +117,7 @@ class Description:
                 self.lagged
                 or self.absent
                 or marks["static"]
+                or (key in ("lag", "lags") and read_lags(value.replace("-", "")))
                 or ("=" in value and value.split("=")[0].strip() in self.nodes)
             ):
                 raise unread_attribute(f"{key}={quote(value, always=True)}")

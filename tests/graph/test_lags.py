@@ -127,6 +127,12 @@ def test_notes_on_the_edges_of_an_ordinary_graph_are_skipped(note, tmp_path):
     assert dc.Graph.read(tmp_path / "edges.csv") == plain
 
 
+@pytest.mark.parametrize("slip", ["lag=-1", "lags=1", 'lags="1,2"', 'absnet="A=1"'])
+def test_a_slip_in_a_lag_or_a_label_is_no_note(slip):
+    with pytest.raises(dc.DocalcError, match="not read"):
+        dc.Graph(f"A -> Y; X -> Y [{slip}]")
+
+
 def test_numpy_integers_count_times():
     graph = dc.Graph(lagged=[("X", "->", "X", np.int64(1))])
     assert graph.unroll(np.int64(2)) == dc.Graph("X_0 -> X_1")
