@@ -13,7 +13,7 @@ from docalc.syntax.printer import KEYWORD
 from docalc.text import text_width
 
 _SUM_WIDTH = 13.0  # the width of one row under a Σ, before it shrinks to script size
-_SUM_ROWS = 3  # under one Σ; more symbols get another
+_SUM_ROWS = 5  # under one Σ; more symbols get another
 _LONG_NAME = 32  # characters
 _DISPLAY_CHARACTERS = 4000  # MathJax expands macros in a buffer of 5 kB
 
