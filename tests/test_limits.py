@@ -30,10 +30,11 @@ REFUSED = {
     ),
     "assumptions": lambda: dc.identify("P(Y)", "X -> Y", assume=many("Y_{{X={}}}", 52, "<=")),
     "characters in one assumption": lambda: dc.identify("P(Y)", "X -> Y", assume=many("Y_{{X={}}}", 2000, "<=")),
+    "nodes to try each": lambda: dc.moves("P(V0)", many("V{}", 1001, ";")),
     "ranges in one term": lambda: dc.parse(f"P({many('Y>{}', 101)})"),
     "nodes in a MAG": lambda: dc.identify("P(V1 | do(V0))", f"mag {{ {many('V{}', 10_001, ';')} }}"),
     "states in all the distributions": lambda: dc.StructuralModel(many("V{} ~ DiscreteUniform(1, 2000)", 26, ";")),
-    "cells in the tables of operations": lambda: dc.StructuralModel(
+    "cells in the tables of finite operations": lambda: dc.StructuralModel(
         "A ~ DiscreteUniform(1, 1000);" + many("V{} = max(A, DiscreteUniform(1, 18))", 600, ";")
     ),
     "cells and bootstrap draws": lambda: dc.estimate(

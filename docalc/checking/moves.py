@@ -23,6 +23,7 @@ from docalc.search.draft import Draft
 from docalc.search.rejections import explained
 from docalc.syntax.printer import printed, separation_text
 
+MOST_NODES = 1_000  # each is tried by a walk over the others
 MOST_CANDIDATES = 5_000  # terms times nodes, in one list of moves
 
 
@@ -54,9 +55,7 @@ class Move:
         position: Which term of the line that is, counted from 0 and from the left.
         variables: The variables that it moves.
         legal: Whether the kernel accepts the move.
-        reason: The separation that allows a rule, or why the move is not legal. It is empty for an axiom.
         separation: The separation that a rule of do-calculus needs, whether or not it holds.
-        path: The open path that forbids the move, or None.
 
     >>> (move,) = dc.moves("P(Y | do(X))", "X -> Y", rule=2)
     >>> move.line, move.reason, move.done
@@ -68,21 +67,35 @@ class Move:
         self.rule, self.position, self.term = step.rule, position, Expression(start.terms[position][1])
         self.variables = tuple(symbol.variable + "'" * symbol.primes for symbol in chosen)
         self.separation: Separation | None = None
-        self.path: Path | None = None
         try:
-            with explained(start.problem.graph):
-                self._check()
-            self.legal, self.reason = True, separation_text(self.separation) if self.separation else ""
-        except ProofError as error:
-            self.legal, self.reason, self.path = False, str(error), error.path
-
-    def _check(self) -> None:
-        problem, before = self._start.problem, part_at(self._start.line, self._step.place)
-        try:
-            self.separation = rules_for(problem, ())[self.rule](problem.graph.admg, before, self._step)
+            self.separation, self.legal = self._check(), True
         except Rejected as fault:
             self.separation = next((part for part in fault.parts if isinstance(part, Separation)), None)
-            raise
+            self.legal = False
+
+    def _check(self) -> Separation | None:
+        problem, before = self._start.problem, part_at(self._start.line, self._step.place)
+        return rules_for(problem, ())[self.rule](problem.graph.admg, before, self._step)
+
+    @cached_property
+    def _explanation(self) -> tuple[str, Path | None]:
+        """Worked out on demand, since most illegal moves are never shown and their paths can be long."""
+        try:
+            with explained(self._start.problem.graph):
+                self._check()
+        except ProofError as error:
+            return str(error), error.path
+        return separation_text(self.separation) if self.separation else "", None
+
+    @property
+    def reason(self) -> str:
+        """The separation that allows a rule, or why the move is not legal. It is empty for an axiom."""
+        return self._explanation[0]
+
+    @property
+    def path(self) -> Path | None:
+        """The open path that forbids the move, or None."""
+        return self._explanation[1]
 
     @cached_property
     def line(self) -> Expression:
@@ -145,6 +158,7 @@ def moves(
     graph, names = start.problem.graph, [*REWRITES] if rule is None else [rule_name(rule)]
     terms = _picked(start, term)
     if variables is None:
+        limits.require(len(graph.nodes), MOST_NODES, "nodes to try each in a move", "Pick some variables=.")
         count = len(terms) * len(graph.nodes)
         limits.require(count, MOST_CANDIDATES, "pairs of a term and a variable", "Pick a term= or some variables=.")
     chosen = None if variables is None else _symbols(graph, variables)

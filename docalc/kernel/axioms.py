@@ -93,8 +93,8 @@ def sum_rule(term: Expr, whole: Expr) -> bool:
             return False
         events, last = events.union(part.outcome), part
     own = {*term.outcome, *term.given}
-    added = events - own
-    once = [event.value for event in nested_events(added) if event.value in symbols]
+    added, summed = events - own, set(symbols)
+    once = [event.value for event in nested_events(added) if event.value in summed]
     return own <= events and Counter(e.value for e in added) == Counter(once) == Counter(symbols)
 
 
