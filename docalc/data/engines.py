@@ -81,6 +81,8 @@ class Source(ABC):
 
     def heading(self, name: str, way_out: str = "") -> str:
         """The name as the table spells it."""
+        if name in self.headings:
+            return name
         with reworded(after=way_out):
             return match_name(name.strip(), self.headings, "column", self.title)
 

@@ -38,7 +38,8 @@ def matrix(rows: Rows, names: Sequence[str], values: Values) -> Array:
     found = np.empty((ends[-1], len(rows.weights)))
     for name, each, start, end in zip(names, values, [0, *ends], ends, strict=False):
         each = np.nan_to_num(each) if name in rows.gappy else each
-        found[start:end] = np.arange(1, 1 + end - start)[:, None] == each if name in rows.states else each
+        # The position of one of two states is its own indicator.
+        found[start:end] = each if end - start == 1 else np.arange(1, 1 + end - start)[:, None] == each
     return np.ascontiguousarray(found.T)
 
 

@@ -101,10 +101,10 @@ def _residuals(earlier: Sequence[Array], later: Sequence[Array]) -> Array:
     if not later or len(later[0]) <= 1 + len(earlier) + len(later):
         return np.empty((0, 0))
     features, start = np.array([*earlier, *later], float), len(earlier)
-    blank = np.isnan(features)
-    features[blank] = 0
-    features -= (features.sum(1) / np.count_nonzero(~blank, 1).clip(1))[:, None]
-    features[blank] = 0
+    for gappy in np.flatnonzero(np.isnan(features.sum(1))):
+        blank = np.isnan(own := features[gappy])
+        own[blank] = 0 if blank.all() else own[~blank].mean()
+    features -= features.mean(1, keepdims=True)
     features /= np.sqrt(np.einsum("ij,ij->i", features, features)).clip(1e-300)[:, None]
     gram = features @ features.T
     slopes = np.linalg.solve(gram[:start, :start] + 1e-10 * np.eye(start), gram[:start, start:])
