@@ -89,6 +89,54 @@ def test_a_measure_with_heaps_is_no_set_of_groups():
     assert "groups" not in str(found.notes)
 
 
+def families(group):
+    """Nothing but the family is recorded, so its members often have equal rows. The effect is 0.17."""
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=group.max() + 1)[group]
+    x = rng.binomial(1, expit(0.7 * level))
+    return pd.DataFrame({"Z": group, "X": x, "Y": rng.binomial(1, expit(x + 1.5 * level - 0.5))})
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_equal_rows_count_as_evidence_of_groups(counted):
+    rows = families(np.random.default_rng(1).integers(600, size=2400) * 7)
+    rows, options = (
+        (rows.value_counts().reset_index(), {"weights": "count", "weight_type": "counts"}) if counted else (rows, {})
+    )
+    rows["W"] = rows.Z // 70  # the town's number
+    near(found := dc.estimate(EFFECT, GRAPH, rows, overlap="trim", **options), 0.17, 0.03)
+    assert "groups that Z names" in str(found.notes)
+
+
+def test_numbers_that_repeat_evenly_name_groups_however_faint_the_likeness():
+    rows = families(np.arange(200) // 2)
+    with pytest.raises(dc.DocalcError, match="share their Z with no row"):
+        dc.estimate(
+            EFFECT,
+            "Z -> {X Y}; X -> Y",
+            rows.assign(Y=rows.Y.sample(frac=1, random_state=0).values, X=rows.X.sample(frac=1, random_state=1).values),
+        )
+
+
+@pytest.mark.parametrize("values", [60, 400, 5000])
+def test_a_measure_beside_discrete_columns_is_no_set_of_groups(values):
+    rng = np.random.default_rng(0)
+    z = rng.integers(values, size=1500)
+    x = rng.binomial(1, expit(2 * z / values - 1))
+    rows = {"Z": z, "X": x, "Y": rng.binomial(1, 0.2 + 0.2 * x + 0.5 * z / values)}
+    near(found := dc.estimate(EFFECT, "Z -> {X Y}; X -> Y", rows), 0.2, 0.04)
+    assert "groups" not in str(found.notes)
+
+
+@pytest.mark.parametrize(("values", "outcome"), [(500, np.positive), (50_000, np.sign)])
+def test_copies_of_rows_make_no_groups(values, outcome):
+    rng = np.random.default_rng(0)
+    z = rng.integers(values, size=400)
+    x = rng.binomial(1, expit(2 * z / values - 1))
+    rows = pd.DataFrame({"Z": z, "X": x, "Y": outcome(x - z / values + rng.normal(size=400))})
+    assert "groups" not in str(dc.estimate(EFFECT, "Z -> {X Y}; X -> Y", pd.concat([rows] * 3)).notes)
+
+
 def test_the_users_models():
     linear, _ = pytest.importorskip("sklearn.linear_model"), pytest.importorskip("statsmodels")
     for model in linear.LinearRegression(), "Y ~ X + W":

@@ -19,6 +19,9 @@ from docalc.numeric.table import Array, Mask
 
 _FEWEST = 50  # groups
 _CLEAR = 4  # standard errors
+_CLEAR_MIX = 2.25  # the same for the best mix of k residuals, beyond the √(2k) that chance gives it
+_TINY = 10  # rows in a group, under which a likeness may not show
+_ONE_EACH = 0.95  # values for each distinct row
 _TESTED_ROWS = 100_000
 
 
@@ -35,7 +38,9 @@ def small_groups(
     counts = {name: len(np.unique(rows.columns[name])) for name in names if rows.may_be_categories(name)}
     names = sorted((name for name in counts if counts[name] >= many), key=lambda name: -counts[name])
     alike = _alike_within(rows, names, baseline, outcomes)
-    names = alike or [name for name in names[:1] if name in rows.states and adjusts and name in baseline]
+    tiny = [name for name in names if _TINY * counts[name] > rows.total and name not in rows.states]
+    labels = {*rows.states, *(name for name in tiny if _repeats_evenly(rows, name))}
+    names = alike or [name for name in names if name in labels and adjusts and name in baseline][:1]
     for name in names:
         if not adjusts or name not in baseline:
             cause = 'That takes a formula that adjusts for it, and a method= other than "weighting".'
@@ -49,6 +54,34 @@ def small_groups(
             f"within them. {cause} Merge the groups{measure}."
         )
     return names
+
+
+def _observations(rows: Rows, name: str) -> tuple[Index, Array]:
+    """The distinct rows that fill a column, and how many observations each is.
+
+    Equal rows are the best evidence of groups. But they are mere copies if they agree in a measure too, or if rows
+    with one value hardly ever differ.
+    """
+    column, firsts = rows.columns[name], np.flatnonzero(np.diff(rows.origins, prepend=-1))
+    counts = np.add.reduceat(np.where(rows.sampled, 1, rows.weights), firsts).clip(1)
+    measures = (each for other, each in rows.columns.items() if other not in rows.states)
+    if (counts > 1).any() and (
+        len(np.unique(column)) > _ONE_EACH * len(firsts) or any(_varies_within(each, column) for each in measures)
+    ):
+        counts = np.ones(len(firsts))
+    filled = ~np.isnan(column[firsts])
+    return firsts[filled], counts[filled]
+
+
+def _repeats_evenly(rows: Rows, name: str) -> bool:
+    """Whether whole numbers, such as those of twins, repeat more evenly than independent draws of a measure can."""
+    chosen, counts = _observations(rows, name)
+    values, group = np.unique(rows.columns[name][chosen], return_inverse=True)
+    sizes = np.bincount(group, counts)
+    # By chance a count varies by its mean. Where the numbers have gaps, the zeros are unseen, which takes off up to 1.
+    expected = sizes.sum() - len(sizes) * (np.ptp(values) >= len(values))
+    evidence = max(min(len(sizes), sizes.sum() - len(sizes)), 1)
+    return bool(np.square(np.diff(sizes)).sum() / 2 < expected * (1 - _CLEAR * np.sqrt(3 / evidence)))
 
 
 def _varies_within(column: Array, groups: Array) -> bool:
@@ -72,39 +105,42 @@ def _alike_within(rows: Rows, names: Sequence[str], baseline: Collection[str], o
     """
     found, last = [], None
     for name in names:
-        column = rows.columns[name]
-        # The pieces of a count are alike in everything. Whole groups are kept, since the evidence lies in their pairs.
-        chosen = np.flatnonzero((np.diff(rows.origins, prepend=-1) != 0) & ~np.isnan(column))
-        if len(chosen) > _TESTED_ROWS:
-            chosen = chosen[np.argsort(column[chosen], kind="stable")[:_TESTED_ROWS]]
-        if last is None or not np.array_equal(chosen, last):  # most columns have the same rows
-            last, part = chosen, rows if len(chosen) == len(column) <= _TESTED_ROWS else rows.take(chosen)
+        column, (chosen, counts) = rows.columns[name], _observations(rows, name)
+        if len(chosen) > _TESTED_ROWS:  # whole groups are kept, since the evidence lies in their pairs
+            kept = np.argsort(column[chosen], kind="stable")[:_TESTED_ROWS]
+            chosen, counts = chosen[kept], counts[kept]
+        if last is None or not np.array_equal([chosen, counts], last):  # most columns have the same rows
+            last, part = [chosen, counts], rows if len(chosen) == len(column) <= _TESTED_ROWS else rows.take(chosen)
             earlier, later = list[Array](), list[Array]()
             for other in sorted(rows.columns, key=lambda each: (each in outcomes, each)):
                 (earlier if other in baseline and other not in outcomes else later).extend(
                     _features(part, other).values()
                 )
-            linear = _residuals(earlier, later)
+            linear = _residuals(earlier, later, counts)
         values, group = np.unique(part.columns[name], return_inverse=True)
         # A curve costs another regression, and can only explain a likeness away.
-        if not _are_alike(linear, group):
+        if not _are_alike(linear, group, counts):
             continue
         if name in rows.states or _are_alike(
-            _residuals([*earlier, *Coding(part, name).curve(values)[:, group]], later), group
+            _residuals([*earlier, *Coding(part, name).curve(values)[:, group]], later, counts), group, counts
         ):
             found.append(name)
     return found
 
 
-def _residuals(earlier: Sequence[Array], later: Sequence[Array]) -> Array:
-    """Those of each later feature, given all before it and scaled to the length 1. Each feature is a row."""
+def _residuals(earlier: Sequence[Array], later: Sequence[Array], counts: Array) -> Array:
+    """Those of each later feature, given all before it and scaled to the length 1. Each feature is a row.
+
+    An entry stands for so many `counts` of equal rows, and is multiplied by the root of that.
+    """
     if not later or len(later[0]) <= 1 + len(earlier) + len(later):
         return np.empty((0, 0))
     features, start = np.array([*earlier, *later], float), len(earlier)
     for gappy in np.flatnonzero(np.isnan(features.sum(1))):
         blank = np.isnan(own := features[gappy])
-        own[blank] = 0 if blank.all() else own[~blank].mean()
-    features -= features.mean(1, keepdims=True)
+        own[blank] = 0 if blank.all() else np.average(own[~blank], weights=counts[~blank])
+    features -= (features @ counts / counts.sum())[:, None]
+    features *= np.sqrt(counts)
     features /= np.sqrt(np.einsum("ij,ij->i", features, features)).clip(1e-300)[:, None]
     gram = features @ features.T
     slopes = np.linalg.solve(gram[:start, :start] + 1e-10 * np.eye(start), gram[:start, start:])
@@ -112,16 +148,27 @@ def _residuals(earlier: Sequence[Array], later: Sequence[Array]) -> Array:
     return np.asarray(units.T[abs(lengths.diagonal()) > 1e-6])
 
 
-def _are_alike(residuals: Array, group: Index) -> bool:
+def _are_alike(residuals: Array, group: Index, counts: Array) -> bool:
     """Whether some residuals have a clear covariance within groups. One large group counts no more than a small one."""
     if not len(residuals):
         return False
-    residuals = residuals / np.sqrt(np.bincount(group))[group]
-    sums, squares = (np.array([np.bincount(group, row) for row in each]) for each in (residuals, residuals**2))
-    covariances = sums @ sums.T - residuals @ residuals.T
-    variances = (squares @ squares.T - residuals**2 @ (residuals**2).T) * (1 + np.eye(len(covariances)))
-    signed = np.where(np.eye(len(covariances)), covariances, abs(covariances))
-    return bool((signed > _CLEAR * np.sqrt(variances.clip(0)) + 1e-9).any())
+    residuals = residuals / np.sqrt(np.bincount(group, counts))[group]
+    covariances, errors = _covariances_within(residuals, group, counts)
+    if (np.where(np.eye(len(covariances)), covariances, abs(covariances)) > _CLEAR * errors + 1e-9).any():
+        return True
+    if len(residuals) == 1:
+        return False
+    # A group's level moves several of them at once, so it shows best in a mix.
+    covariance, error = _covariances_within(np.linalg.eigh(covariances)[1].T[-1:] @ residuals, group, counts)
+    return bool(covariance.item() > (np.sqrt(2 * len(residuals)) + _CLEAR_MIX) * error.item() + 1e-9)
+
+
+def _covariances_within(residuals: Array, group: Index, counts: Array) -> tuple[Array, Array]:
+    """The sums of products over the pairs of rows in a group, and their standard errors if the rows are unrelated."""
+    own = residuals**2
+    sums, squares = (np.array([np.bincount(group, row) for row in each]) for each in (residuals * np.sqrt(counts), own))
+    variances = (squares @ squares.T - own / counts @ own.T) * (1 + np.eye(len(residuals)))
+    return sums @ sums.T - residuals @ residuals.T, np.sqrt(variances.clip(0))
 
 
 def grouped(rows: Rows, names: Sequence[str], outcomes: Collection[str]) -> Rows:
