@@ -64,8 +64,8 @@ def problems():
 
 
 def settle(page):
-    page.wait_for_selector("#answer:not(.stale) #status:not(:empty)", timeout=0)
-    page.wait_for_selector("#working", state="hidden", timeout=0)
+    page.wait_for_selector("#answer:not(.stale) #status:not(:empty)")
+    page.wait_for_selector("#working", state="hidden")
     page.wait_for_timeout(100)
 
 
@@ -76,7 +76,7 @@ def edit_time(page, graph, query, typed):
         edge = f"{'UT'[typed]}{number}", "Y"
         before = str(graph.replace(directed=[*graph.directed, edge]))
         page.evaluate("(fields) => { location.hash = fields }", urlencode({"graph": before, "query": query}))
-        page.wait_for_selector(f"#overlay [aria-label={edge[0]}]", state="attached", timeout=0)
+        page.wait_for_selector(f"#overlay [aria-label={edge[0]}]", state="attached")
         settle(page)
         after = {"text": str(graph.replace(nodes=[*graph.nodes, edge[0]]))} if typed else {"edge": " -> ".join(edge)}
         times.append(page.evaluate(TIMED_EDIT, after))
@@ -88,7 +88,7 @@ def first_visit(browser, address, selector):
     with browser.new_page() as page:
         start = time.perf_counter()
         page.goto(address)
-        page.wait_for_selector(selector, timeout=0)
+        page.wait_for_selector(selector)
         return time.perf_counter() - start
 
 
