@@ -24,7 +24,7 @@ from docalc.graph.graph import GraphLike, Names
 from docalc.graph.paths import Path, open_path
 from docalc.graph.separators import minimal_separator
 from docalc.kernel.bits import Nodes, first, members
-from docalc.kernel.graph import Admg
+from docalc.kernel.graph import cut_between
 from docalc.kernel.separation import separated
 from docalc.render.document import Document, Paragraph
 from docalc.render.result import Result
@@ -105,13 +105,8 @@ class Effect(Question):
             else []
         )
         self.allowed = self.free & ~self.affected
-        parents, children = list(admg.parents), list(admg.children)
-        for node in members(x):
-            children[node] &= ~self.causal
-        for node in members(admg.children_of(x) & self.causal):
-            parents[node] &= ~x
         # The proper back-door graph: without the first edge of each proper causal path.
-        self.back_door = Admg(admg.names, parents, children, admg.siblings, admg.nodes)
+        self.back_door = cut_between(admg, x, self.causal)
 
     @cached_property
     def selection_path(self) -> Path | None:

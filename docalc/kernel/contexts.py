@@ -79,11 +79,3 @@ def check_rule_in_context(graph: MixedGraph, before: Expr, step: Step) -> Separa
     except Rejected as fault:
         parts = [in_context(part) if isinstance(part, Separation) else part for part in fault.parts]
         raise Rejected(fault.reason, *parts) from None
-
-
-def unlabelled_part(graph: MixedGraph) -> MixedGraph:
-    """The graph without its labelled edges. Each of its models respects the labels, so refutations are about it."""
-    directed = [edge for edge in graph.edges.get("->", ()) if edge not in graph.absent]
-    part = MixedGraph(graph.nodes, {**graph.edges, "->": directed}, graph.latent)
-    part.states = graph.states
-    return part

@@ -1,5 +1,7 @@
 """How the kernel says no."""
 
+from collections.abc import Mapping
+
 
 class DocalcError(Exception):
     """Bad input of any kind. The message names the cause and the way out.
@@ -23,6 +25,12 @@ class Rejected(Exception):
 def require(holds: object, reason: str, *parts: object) -> None:
     if not holds:
         raise Rejected(reason, *parts)
+
+
+def require_clauses(reason: str, faults: Mapping[str, object]) -> None:
+    """Reject a certificate by the first clause of its definition that it breaks. Each comes with whether it does."""
+    for clause, broken in faults.items():
+        require(not broken, reason, clause)
 
 
 def require_size(amount: float, limit: float, what: str, way_out: str = "") -> None:

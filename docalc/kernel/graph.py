@@ -1,6 +1,6 @@
 """Graphs: nodes, and edges with a mark at each end. An acyclic one can be numbered, to be worked on as bitsets."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from heapq import heappop, heappush
 from types import MappingProxyType
@@ -146,3 +146,21 @@ def as_bitsets(number: Mapping[str, int], directed: Sequence[Edge], bidirected: 
             forward[one] |= 1 << other
             backward[other] |= 1 << one
     return Admg(tuple(number), parents, children, siblings, (1 << len(number)) - 1)
+
+
+def without_edges(graph: MixedGraph, directed: Container[Edge]) -> MixedGraph:
+    """The graph without these directed edges, and without any label."""
+    kept = [edge for edge in graph.edges.get("->", ()) if edge not in directed]
+    part = MixedGraph(graph.nodes, {**graph.edges, "->": kept}, graph.latent)
+    part.states = graph.states
+    return part
+
+
+def cut_between(graph: Admg, tails: Nodes, heads: Nodes) -> Admg:
+    """The graph without the directed edges from the one set into the other, in the same numbering."""
+    parents, children = list(graph.parents), list(graph.children)
+    for node in members(tails):
+        children[node] &= ~heads
+    for node in members(heads & graph.children_of(tails)):
+        parents[node] &= ~tails
+    return Admg(graph.names, parents, children, graph.siblings, graph.nodes)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from docalc.kernel.bits import Nodes, first, singletons
 from docalc.kernel.do_calculus import Effect
-from docalc.kernel.errors import require
+from docalc.kernel.errors import require_clauses
 from docalc.kernel.graph import Admg
 from docalc.kernel.separation import separated
 
@@ -52,5 +52,4 @@ def check_hedge(graph: Admg, query: Effect, hedge: Hedge) -> None:
         "its larger set must lead to its smaller": graph.ancestors(smaller, larger) != larger,
         "its smaller set must lead to the outcome": smaller & ~graph.ancestors(y, graph.nodes & ~x),
     }
-    for demand, broken in faults.items():
-        require(not broken, "This is no hedge: {}.", demand)
+    require_clauses("This is no hedge: {}.", faults)

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
 from random import SystemRandom
 
-from docalc.kernel.bits import Nodes, closure, members
+from docalc.kernel.bits import Nodes
 from docalc.kernel.errors import Rejected, require
-from docalc.kernel.graph import Admg, MixedGraph
+from docalc.kernel.graph import Admg, MixedGraph, cut_between
 from docalc.kernel.linear_model import Model, Structure, structure_of
 from docalc.kernel.modular import Echelon, Vector, combined, random_prime
 from docalc.kernel.proof import Chain, Residual, Rule, Step, Uncorrelated
@@ -111,15 +111,12 @@ def without_slopes(structure: Structure, residual: Residual) -> tuple[Admg, Node
     """
     graph, (fixed, causes) = structure.graph, _causes(structure, residual)
     between = structure.ancestors(graph.mask([residual.variable]), fixed)
-    heads, parents, children = between & graph.children_of(causes), list(graph.parents), list(graph.children)
-    for node in members(heads):
-        parents[node] &= ~causes
-    for node in members(causes):
-        children[node] &= ~heads
-    changed = closure(children, heads, graph.nodes)
+    heads = between & graph.children_of(causes)
+    cut = cut_between(graph, causes, heads)
+    changed = cut.descendants(heads)
     if changed & graph.parents_of(between) & fixed & ~causes:
         changed = graph.nodes
-    return Admg(graph.names, parents, children, graph.siblings, graph.nodes), changed
+    return cut, changed
 
 
 def solved_slopes(chains: Iterable[Chain]) -> dict[Expr, Expr]:

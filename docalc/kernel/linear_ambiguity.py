@@ -47,6 +47,7 @@ def check_ambiguity(problem: Problem[MixedGraph], certificate: object) -> None:
         raise Rejected("The models behind this certificate need not be linear.")
     plain = Problem(problem.query, graph := problem.graph, assumptions=Assumptions(linear=True))
     require(problem == plain, "This certificate is about the observed joint, with no assumption but linearity.")
+    require(not graph.absent, "A certificate for linear models does not respect labels.")
     model, query = generic_model(graph), compared(problem.query)
     if isinstance(certificate, Continuum):
         require(moves(query, tangent(model, certificate.edges)), "These coefficients cannot move {}.", query)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from docalc.kernel.axioms import renaming
 from docalc.kernel.do_calculus import effect_of
-from docalc.kernel.errors import Rejected, require, require_size
+from docalc.kernel.errors import Rejected, require, require_clauses, require_size
 from docalc.kernel.graph import Admg
 from docalc.kernel.labels import surely_differ
 from docalc.kernel.proof import Step
@@ -113,8 +113,7 @@ def check_colluding_path(
         "the query must name the variable and the colliders": path & ~own & ~(y | w),
         "the query must ask about rows that lack the variable": not y & path or not (lacks or y & path == own),
     }
-    for demand, broken in faults.items():
-        require(not broken, _NO_OBSTACLE, demand)
+    require_clauses(_NO_OBSTACLE, faults)
 
 
 def check_criss_cross(
@@ -135,8 +134,7 @@ def check_criss_cross(
         "the query may set the first variable only if that causes the second": x & second or (x & first and not causes),
         "the query must ask about more than the first given the second": not y & (first | second) or w & second,
     }
-    for demand, broken in faults.items():
-        require(not broken, _NO_OBSTACLE, demand)
+    require_clauses(_NO_OBSTACLE, faults)
 
 
 def _points(graph: Admg, one: str, other: str) -> bool:

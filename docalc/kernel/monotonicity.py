@@ -13,7 +13,7 @@ from docalc.kernel.assumptions import Monotonicity
 from docalc.kernel.bits import Nodes, members
 from docalc.kernel.counterfactual import consistency, independence, restates, subscripted_terms
 from docalc.kernel.errors import require
-from docalc.kernel.graph import Admg, MixedGraph
+from docalc.kernel.graph import Admg, MixedGraph, without_edges
 from docalc.kernel.labels import meaning
 from docalc.kernel.proof import Rule, Step
 from docalc.kernel.states import declared
@@ -127,10 +127,7 @@ def without_effects(graph: MixedGraph, monotone: Monotone) -> MixedGraph:
     for each in monotone:
         changed = [event.variable for event in set(each.greater.world) - set(each.lesser.world)]
         cut |= {(tail, each.variable) for tail in (*changed, *admg.named(restricted(admg, each)))}
-    directed = [edge for edge in graph.edges.get("->", ()) if edge not in cut]
-    smaller = MixedGraph(graph.nodes, {**graph.edges, "->": directed}, graph.latent)
-    smaller.states = graph.states
-    return smaller
+    return without_edges(graph, cut)
 
 
 def _rises(monotone: Monotone, variable: str, parent: str, start: str, end: str) -> bool:

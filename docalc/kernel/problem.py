@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 from docalc.kernel.assumptions import Assumptions
-from docalc.kernel.contexts import unlabelled_part
-from docalc.kernel.graph import Admg, MixedGraph
+from docalc.kernel.graph import Admg, MixedGraph, without_edges
 from docalc.kernel.policies import Inputs, Mixture
 from docalc.kernel.projection import project
 from docalc.kernel.sources import Source, giving, numbered_sources
@@ -37,9 +36,9 @@ class Problem(Generic[G]):
 
     @cached_property
     def unlabelled(self) -> "Problem[MixedGraph]":
-        """The problem that a certificate must hold for, so that its two models respect the labels."""
+        """Without the labelled edges. A certificate must hold here, so that its two models respect the labels."""
         whole: Problem[MixedGraph] = self
-        return replace(whole, graph=unlabelled_part(self.graph)) if self.graph.absent else self
+        return replace(whole, graph=without_edges(self.graph, self.graph.absent)) if self.graph.absent else self
 
     @cached_property
     def source_variables(self) -> frozenset[str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from docalc.kernel.bits import Nodes, first
 from docalc.kernel.do_calculus import effect_of
-from docalc.kernel.errors import require
+from docalc.kernel.errors import require, require_clauses
 from docalc.kernel.graph import Admg
 from docalc.kernel.hedge import joint_effect
 from docalc.kernel.separation import separated
@@ -63,5 +63,4 @@ def check_selection_hedge(graph: Admg, query: Term, sources: Sequence[Term], fou
         "its set must lead to the district or to selection": graph.ancestors(district | selection, around) != around,
         "its set must be confounded with the causes of selection": graph.district(biased, around) != around,
     }
-    for demand, broken in faults.items():
-        require(not broken, _NO_BIAS, demand)
+    require_clauses(_NO_BIAS, faults)

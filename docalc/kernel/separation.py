@@ -52,9 +52,9 @@ def reach(
         by_tail |= tails & may_tail
 
 
-def connected(graph: Admg, start: Nodes, given: Nodes, over: Nodes = 0, under: Nodes = 0, within: Nodes = -1) -> Nodes:
+def connected(graph: Admg, start: Nodes, given: Nodes, over: Nodes = 0, within: Nodes = -1) -> Nodes:
     """The start, and all the nodes that an open walk joins to it."""
-    by_head, by_tail = reach(graph, start, given, over, under, within)
+    by_head, by_tail = reach(graph, start, given, over, 0, within)
     return by_head | by_tail
 
 

@@ -94,26 +94,25 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
         else:
             graph.mask(chain.subject.variables())
     proved, lines = replay(graph, case.chains, rules_for(problem, case.chains))
-
-    def is_given(expr: Expr) -> bool:
-        return not (line := proved.get(expr, expr)).slopes() and all(map(problem.gives, line.needs()))
-
     if linear and case.certificates:
-        require(not problem.graph.absent, "A certificate for linear models does not respect labels.")
         for _, certificate in case.certificates:
             check_ambiguity(problem, certificate)
-        # The two models may differ in a sign that monotonicity settles.
-        return Finding("undecided" if problem.assumptions.monotone else "not identifiable", proved, lines)
+        return Finding("not identifiable", proved, lines)
     for term, certificate in case.certificates:
         restated = proved.get(term, term)
         if not isinstance(restated, Term):
             raise Rejected("A certificate is about one term, and {} is none.", restated)
         check_refusal(problem, restated, certificate)
-    if is_given(subject):
+    if _is_formula(problem, proved.get(subject, subject)):
         return Finding("identified", proved, lines)
-    formulas = {term: proved.get(term, term) for term in subject.terms() if is_given(term)}
+    formulas = {term: line for term in subject.terms() if _is_formula(problem, line := proved.get(term, term))}
     refuted = case.certificates and cannot_cancel(unassuming(problem.unlabelled), dict(case.certificates), formulas)
     return Finding("not identifiable" if refuted else "undecided", proved, lines)
+
+
+def _is_formula(problem: Problem[MixedGraph], line: Expr) -> bool:
+    """Whether the line uses only what the problem gives."""
+    return not line.slopes() and all(map(problem.gives, line.needs()))
 
 
 def decide_coefficients(
@@ -152,8 +151,7 @@ def _decide_ancestral(problem: Problem[MixedGraph], evidence: Evidence) -> tuple
     require(not case.certificates, "A certificate must say which diagram it is about.")
     equivalent.admg.mask(query.variables().union(*(chain.subject.variables() for chain in case.chains)))
     proved, lines = replay(equivalent.admg, case.chains, AXIOM_RULES | dict.fromkeys(RULES, equivalent.check_rule))
-    line = proved.get(query, query)
-    status: Status = "identified" if not line.slopes() and all(map(problem.gives, line.needs())) else "undecided"
+    status: Status = "identified" if _is_formula(problem, proved.get(query, query)) else "undecided"
     return status, [Finding(status, proved, lines)]
 
 

@@ -245,8 +245,7 @@ def lines(edges: Iterable[Edge]) -> str:
 def _reason(case: Case, finding: Finding) -> str:
     problem, (term, certificate, words, _) = case.problem, case.refusals[0]
     if problem.assumptions.linear:
-        signs = " The assumed monotonicity may rule out all but one of the values." * (finding.status == "undecided")
-        return in_words(problem, term, certificate) + signs if certificate else words
+        return in_words(problem, term, certificate) if certificate else words
     restated, shown = finding.proved.get(term, term) if certificate else term, printed(term)
     assert isinstance(restated, Term)
     words = in_words(problem.unlabelled, restated, certificate) if certificate else words

@@ -14,7 +14,7 @@ from docalc.kernel.linear_ambiguity import Continuum, SecondSolution
 from docalc.kernel.problem import Problem
 from docalc.kernel.proof import Chain, Residual, Step, Uncorrelated
 from docalc.kernel.terms import ONE, Addition, Coefficient, Covariance, Slope
-from docalc.kernel.verdict import Case, check_case
+from docalc.kernel.verdict import Case, check_case, decide_coefficients
 from docalc.search.refusal import first_term
 
 LINEAR = Assumptions(linear=True)
@@ -154,6 +154,15 @@ def test_a_continuum_is_accepted_exactly_where_the_jacobian_shows_one(kind):
             verdicts.add(verdict := refutes(graph, query, Continuum(frozenset(graph.directed))))
             assert verdict == Linear(graph).is_free(query)
     assert verdicts == {True, False}
+
+
+def test_a_table_of_coefficients_takes_no_certificate_under_labels():
+    edge, text = ("X", "Y"), 'A -> Y; X <-> Y; X -> Y [absent="A=1"]'
+    certificates = {edge: Continuum(frozenset([edge]))}
+    bare = Problem(ONE, dc.Graph(text).replace(absent={}), assumptions=LINEAR)
+    assert decide_coefficients(bare, [], certificates)[0][edge] == "not identifiable"
+    with pytest.raises(Rejected, match="labels"):
+        decide_coefficients(replace(bare, graph=dc.Graph(text)), [], certificates)
 
 
 def test_damaged_certificates():
