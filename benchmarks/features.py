@@ -89,8 +89,9 @@ def main():
             print(f"| {label} | {usual:,} {unit} | {' | '.join(map(shown, cells))} |", flush=True)
             slowest += [(taken, label) for taken in cells if not isinstance(taken, str)]
     if slowest:
-        taken, label = max(slowest)
-        print(f"\nWorst row: {label}, {shown(taken)}.")
+        most = max(slowest)[0]
+        labels = dict.fromkeys(label for taken, label in slowest if taken == most)
+        print(f"\nWorst, at {shown(most)}: {'; '.join(labels)}.")
 
 
 if __name__ == "__main__":
