@@ -14,6 +14,7 @@ from docalc.numeric.table import Array, require_cells
 _COLLINEAR = 1e-10  # the share of a variance under which nothing is left of it
 _SIMULATED_CELLS, _DRAWS = 2_000_000, 2_000
 _ROWS_PER_CELL = 10  # up to which shuffling rows is quicker than drawing cells
+_SPARE_BITS = 8  # in a row's random place, so that two rows seldom tie
 _ENOUGH = 10  # draws that reach a statistic, for their share to be its p
 _BEYOND_DOUBT = 20  # standard deviations
 
@@ -27,6 +28,7 @@ class Independence(NamedTuple):
 
 
 SILENT = Independence(0.0, 0, 1.0)
+Distance = Callable[[Array, Array], Array]
 Outcome = tuple[str, Independence]  # with the name of the test
 
 
@@ -58,7 +60,7 @@ def expected_counts(table: Array) -> tuple[Array, int]:
     return rows[:, :, None] * (columns / (totals + empty)[:, None])[:, None, :], df
 
 
-def chi_square(counts: ArrayLike, distance: Callable[[Array, Array], Array] = pearson) -> Independence:
+def chi_square(counts: ArrayLike, distance: Distance = pearson) -> Independence:
     """Pearson's test with no correction for continuity, or with `deviance` the G test.
 
     The last two axes are x and y; any before them are given.
@@ -75,25 +77,27 @@ def chi_square(counts: ArrayLike, distance: Callable[[Array, Array], Array] = pe
     return Independence(statistic, df, float(chdtrc(df, statistic)))
 
 
-def simulated(table: Array, distance: Callable[[Array, Array], Array], first: int = _DRAWS) -> Independence:
+def simulated(table: Array, distance: Distance, first: int = _DRAWS) -> Independence:
     """The test for thin tables of whole counts, where the chi-square distribution does not hold.
 
     The reference is a fixed sample of tables with the same margins. After the `first` ones, it grows only while few of
     them reach the statistic (Besag and Clifford, 1991). If that stays so, p comes from a curve that is fitted to them.
     """
-    table = table[(table.any(1).sum(1) > 1) & (table.any(2).sum(1) > 1)]
+    states = (np.count_nonzero(np.einsum(margin, table), axis=1) for margin in ("sxy->sx", "sxy->sy"))
+    table = table[np.minimum(*states) > 1]
     expected, df = expected_counts(table)
     if not df:
         return SILENT
-    statistic, rng = float(distance(table, expected).sum()), np.random.default_rng(0)
+    possible, rng = expected > 0, np.random.default_rng(0)
+    statistic = float(distance(table[possible], expected[possible]).sum())
     most, null = min(max(_SIMULATED_CELLS // table.size, 100), _DRAWS), np.zeros(0)
     draws = min(first, most)
     while True:
         step = max(_SIMULATED_CELLS // (draws * table[0].size), 1)
         parts = [slice(start, start + step) for start in range(0, len(table), step)]
-        more = (distance(_shuffled(table[part], draws - len(null), rng), expected[part]) for part in parts)
-        null = np.append(null, sum(each.sum((1, 2, 3)) for each in more))
-        if (reached := int(np.count_nonzero(null >= statistic * (1 - 1e-9)))) >= _ENOUGH:
+        more = (_drawn(table[part], expected[part], distance, draws - len(null), rng) for part in parts)
+        null = np.append(null, sum(more))
+        if (reached := int(np.count_nonzero(null >= statistic - 1e-9 * (1 + statistic)))) >= _ENOUGH:
             return Independence(statistic, df, reached / draws)
         if draws == most or 1 < null.std() < (statistic - null.mean()) / _BEYOND_DOUBT:
             break
@@ -112,15 +116,44 @@ def _tail(null: Array, statistic: float) -> float:
     return float(chdtrc(shape, shape + (statistic - null.mean()) / null.std() * sqrt(2 * shape)))
 
 
-def _shuffled(table: Array, draws: int, rng: np.random.Generator) -> Array:
-    """So many random tables with these margins: by shuffling y within the strata, or for many rows cell by cell."""
-    if table.sum() <= _ROWS_PER_CELL * table.size:
-        cells, width = np.arange(table.size).repeat(table.ravel().astype(int)), table.shape[2]
-        # Each key holds a stratum, a random place in it, and y.
-        keys = (cells // table[0].size << 32) + rng.integers(1 << 32, size=(draws, len(cells)))
-        keys = np.sort(keys * (span := 1 << width.bit_length()) + cells % width) & (span - 1)
-        keys += cells - cells % width + np.arange(draws)[:, None] * table.size
-        return np.bincount(keys.ravel(), minlength=draws * table.size).astype(float).reshape(draws, *table.shape)
+def _drawn(table: Array, expected: Array, distance: Distance, draws: int, rng: np.random.Generator) -> Array:
+    """The statistics of so many random tables with these margins."""
+    cells = expected[expected > 0]
+    if table.sum() > _ROWS_PER_CELL * len(cells):
+        return np.asarray(distance(_cell_by_cell(table, draws, rng), expected).sum((1, 2, 3)))
+    drawn = _shuffled(table, draws, rng)
+    if distance is not deviance:
+        return np.asarray(distance(drawn.astype(float), cells).sum(1))
+    # Given the margins, G is a function of each count alone, less a constant.
+    shares = deviance(np.arange(drawn.max() + 1.0), np.ones(()))
+    return np.asarray(shares.take(drawn).sum(1) - deviance(cells, np.ones(())).sum())
+
+
+def _shuffled(table: Array, draws: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """For each shuffle of y within the strata, the counts of the cells that the margins allow."""
+    full = np.flatnonzero(table > 0)
+    stratum, x, y = np.unravel_index(full.repeat(table.ravel()[full].astype(int)), table.shape)
+    has_x, has_y = np.zeros(table.shape[:2], bool), np.zeros(table.shape[::2], bool)
+    has_x[stratum, x] = has_y[stratum, y] = True
+    widths = has_x * has_y.sum(1, keepdims=True)
+    starts = (widths.cumsum() - widths.ravel()).reshape(widths.shape)
+    # Each key holds a stratum, a random place in it, and y. Narrow keys sort twice as fast.
+    high, low = (len(table) - 1).bit_length(), (table.shape[2] - 1).bit_length()
+    kind = np.uint32 if high + low + int(np.bincount(stratum).max()).bit_length() + _SPARE_BITS <= 32 else np.uint64
+    rest = np.iinfo(kind).bits - high
+    keys = rng.integers(1 << rest - low, size=(draws, len(y)), dtype=kind)
+    keys <<= low
+    keys |= np.left_shift(stratum.astype(kind), rest) | (has_y.cumsum(1) - 1)[stratum, y].astype(kind)
+    keys.sort()
+    keys &= (1 << low) - 1
+    size = int(widths.sum())
+    places = np.add.outer(np.arange(draws) * size, starts[stratum, x])
+    np.add(places, keys, out=places, dtype=np.intp, casting="unsafe")
+    return np.bincount(places.ravel(), minlength=draws * size).reshape(draws, size)
+
+
+def _cell_by_cell(table: Array, draws: int, rng: np.random.Generator) -> Array:
+    """Random tables with these margins, at a cost that does not grow with the rows."""
     counts = table.astype(np.int64).transpose(1, 2, 0)[:, :, None]
     drawn, urn = np.empty((*table.shape[1:], draws, len(table)), np.int64), counts.sum(0).repeat(draws, 1)
     for row, total in zip(drawn[:-1], counts.sum(1), strict=False):

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -54,13 +56,26 @@ def test_a_category_against_a_number_is_the_analysis_of_variance():
     assert found.p == pytest.approx(stats.f_oneway(*[y[group == g] for g in range(3)]).pvalue)
 
 
-@pytest.mark.parametrize("scale", [1, 50])
-def test_both_ways_to_draw_tables_keep_the_margins_and_have_the_expected_counts(scale):
-    table = scale * np.random.default_rng(0).poisson(1.0, (3, 3, 4)).astype(float)
-    drawn = ind._shuffled(table, 4000, np.random.default_rng(0))
-    assert (drawn.sum(2) == table.sum(1)).all()
-    assert (drawn.sum(3) == table.sum(2)).all()
-    assert drawn.mean(0) == pytest.approx(ind.expected_counts(table)[0], abs=0.06 * scale**0.5)
+@pytest.mark.parametrize("distance", [ind.pearson, ind.deviance])
+@pytest.mark.parametrize("setting", [{}, {"_SPARE_BITS": 32}, {"_ROWS_PER_CELL": 0}])
+@pytest.mark.parametrize("strata", [1, 3])
+def test_every_way_to_draw_tables_gives_the_statistics_of_all_permutations(monkeypatch, strata, setting, distance):
+    for name, value in setting.items():
+        monkeypatch.setattr(ind, name, value)
+    rows = [([0, 0, 2, 2, 2, 1], [0, 3, 3, 1, 1, 1]), ([1, 1, 2, 2], [2, 3, 3, 3]), ([0, 1, 2], [0, 0, 1])][:strata]
+
+    def counted(x, y):
+        return ind.contingency([np.array(x), np.array(y)], [3, 4])
+
+    exact = np.zeros(1)
+    for x, y in rows:
+        each = [ind.chi_square(counted(x, order), distance).statistic for order in set(permutations(y))]
+        exact = np.add.outer(exact, each).ravel()
+    table = np.concatenate([counted(x, y) for x, y in rows])
+    drawn = ind._drawn(table, ind.expected_counts(table)[0], distance, 20_000, np.random.default_rng(0))
+    assert set(drawn.round(7)) == set(exact.round(7))
+    for cut in np.unique(exact) - 1e-6:
+        assert np.mean(drawn > cut) == pytest.approx(np.mean(exact > cut), abs=0.012)
 
 
 def test_few_first_draws_keep_the_level():
