@@ -87,8 +87,8 @@ def coefficients(size):
     return job(dc.coefficients, "coefficients", graph=(graph := dag(size)), data=rows(graph, states=0))
 
 
-def bounds(graph, count=100_000, **states):
-    return job(dc.bounds, "bounds", EFFECT, graph=graph, data=rows(graph, count, **states), discrete=[*states])
+def bounds(graph, count=100_000, query=EFFECT, **states):
+    return job(dc.bounds, "bounds", query, graph=graph, data=rows(graph, count, **states), discrete=[*states])
 
 
 def check_graph(graph, count=5_000, states=2, **options):
@@ -135,11 +135,13 @@ ROWS = [
     ("models: a policy", "rows", 10_000, partial(policy, "X = 1 if age > 60 else 0", "E[Y]", MODELS[1])),
     ("linear: an instrument", "rows", 50_000, linear),
     ("linear: all coefficients", "nodes", 10, coefficients),
-    ("bounds: the bow", "cells", 400, lambda n: bounds(BOW, X=int(n**0.5), Y=int(n**0.5))),
+    ("bounds: a table on the bow", "cells", 40, lambda n: bounds(BOW, query=DO, X=n // 20, Y=20)),
+    ("bounds: a table with an instrument", "states of Y", 2, lambda n: bounds(INSTRUMENT, query=DO, X=3, Y=n, Z=3)),
     ("bounds: an instrument", "states of Z and Y", 2, lambda n: bounds(INSTRUMENT, Z=n, Y=n)),
     ("bounds: an instrument", "states of X", 2, lambda n: bounds(INSTRUMENT, X=n)),
     ("bounds: an instrument", "nodes", 10, lambda n: bounds(diagram(n, INSTRUMENT), 5_000)),
     ("check-graph: 50 thin columns", "rows", 300, lambda n: check_graph(dag(50), n, 4)),
+    ("check-graph: 50 thin columns, 1,000 rows", "states", 2, lambda n: check_graph(dag(50), 1_000, n)),
     ("check-graph: confounded", "nodes", 10, lambda n: check_graph(diagram(n))),
     ("check-graph: continuous", "nodes", 10, lambda n: check_graph(dag(n), states=0)),
     ("check-graph: linear", "nodes", 10, lambda n: check_graph(diagram(n), states=0, assume="linear")),
