@@ -109,7 +109,7 @@ def _graded(
 
 
 def _substituted(graph: Graph, assumptions: Assumptions, line: Expr, side: Expr, results: Results) -> Proof | None:
-    if not (draft := substitution(graph, line, side, {each: proof.formula.expr for each, proof in results.items()})):
+    if not (draft := substitution(line, side, {each: proof.formula.expr for each, proof in results.items()})):
         return None
     lemmas: dict[Expr, Chain] = {}
     for instance in filter(None, [step.instance for step in draft.steps]):

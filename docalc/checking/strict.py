@@ -12,6 +12,7 @@ from docalc.graph.graph import Graph
 from docalc.kernel.axioms import AXIOMS, mean, quotient_rule, sum_rule
 from docalc.kernel.binding import replace_at, substitute
 from docalc.kernel.do_calculus import RULES
+from docalc.kernel.graph import numbered
 from docalc.kernel.proof import Instance, Line, Step
 from docalc.kernel.terms import Expr, Product, Ratio, Sum, product
 from docalc.proof.proof import Proof
@@ -52,7 +53,7 @@ def require_citation(moves: list[Line], number: int, remark: str, graph: Graph) 
     used = {move.rule for move in moves} or {"algebra"}
     if any(move.rule in AXIOMS and _divides_by_sum(move.before) != _divides_by_sum(move.after) for move in moves):
         used.add("Bayes' rule")  # with total probability below the bar
-    rules, names = cited_rules(remark, graph.admg.number), cited_names(remark)
+    rules, names = cited_rules(remark, graph.nodes), cited_names(remark)
     wrong = [rule for rule in rules if rule not in used] if rules else [*names]
     if not wrong or (not rules and any(used & steps for steps in names.values())):
         return
@@ -65,9 +66,10 @@ def require_citation(moves: list[Line], number: int, remark: str, graph: Graph) 
     raise ProofError(message + "." + "".join(f" Rule {rule[-1]} {RULES[rule]}." for rule in wrong if rule in RULES))
 
 
-def substitution(graph: Graph, line: Expr, side: Expr, results: Mapping[Expr, Expr]) -> Draft | None:
+def substitution(line: Expr, side: Expr, results: Mapping[Expr, Expr]) -> Draft | None:
     """The steps, if the side is the line with earlier results put in for their subjects, and some algebra."""
-    drafts, seen = [Draft(graph.admg, line)], {line}
+    graph = numbered([], [], [])  # these steps read no graph, and the real one may have a cycle
+    drafts, seen = [Draft(graph, line)], {line}
     for draft in drafts:
         with suppress(DocalcError):  # too large a step
             if draft.steps and axiom_witness(draft.line, side, "algebra") is not None:
@@ -80,7 +82,7 @@ def substitution(graph: Graph, line: Expr, side: Expr, results: Mapping[Expr, Ex
             result = substitute(results[instance.lemma], dict(instance.values))
             if (changed := replace_at(draft.line, place, result)) not in seen and len(drafts) < _MOST_TRIES:
                 seen.add(changed)
-                drafts.append(longer := Draft(graph.admg, line))
+                drafts.append(longer := Draft(graph, line))
                 for step in (*draft.steps, Step("lemma", place, result, instance=instance)):
                     longer.add(step)
     return None

@@ -158,3 +158,8 @@ def test_exchangeability_is_one_move():
 def test_a_rule_is_cited_by_its_noun():
     assert cited_rules("action deletion", ()) == ["rule 3"]
     assert cited_rules("observation insertion", ()) == ["rule 1"]
+
+
+def test_a_linear_model_with_feedback_is_graded():
+    graph = "F -> B -> A -> B; F -> D"
+    assert dc.check_derivation("Effect(F, A) = Cov(F, A) / Var(F)", graph, strict=True, assume="linear").steps
