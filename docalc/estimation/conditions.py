@@ -9,6 +9,7 @@ from docalc.data.labels import BLANK, match_state
 from docalc.errors import DocalcError, listing
 from docalc.estimation.discrete.blanks import coded_rows
 from docalc.graph.graph import Graph
+from docalc.kernel.problem import Problem
 from docalc.kernel.ranges import ranges_of
 from docalc.kernel.terms import Event, Expr, Indicator, Symbol, Term
 from docalc.numeric.scalars import continuous_value
@@ -53,18 +54,21 @@ def require_occurring(query: Expr, formula: Expr, graph: Graph, table: Dataset, 
 
 
 def require_occurring_somewhere(
-    query: Expr, formula: Expr, graph: Graph, tables: Sequence[Dataset], extrapolates: bool
+    query: Expr, formula: Expr, problem: Problem[Graph], tables: Sequence[Dataset], extrapolates: bool
 ) -> None:
     """The same for several sources. One of those that measure a condition is enough."""
     conditions, faults = {event.variable for term in query.terms() for event in term.given}, []
+    if not query.variables().isdisjoint(problem.missing):  # a blank may hide a row that meets the conditions
+        return None
     for table in tables:
         if any(map(table.source.has, conditions)):
             try:
-                return require_occurring(query, formula, graph, table, extrapolates)
+                return require_occurring(query, formula, problem.graph, table, extrapolates)
             except DocalcError as error:
                 faults.append(error)
     if faults:
         raise faults[0]
+    return None
 
 
 def _terms(query: Expr) -> Iterator[tuple[Term, Sequence[Indicator]]]:

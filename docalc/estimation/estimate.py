@@ -190,7 +190,7 @@ def _estimate_formula(
         require_occurring(answer.asked, formula, problem.graph, table, options.overlap == EXTRAPOLATE)
     elif not chances:
         tables = [each for each, _ in open_sources(problem, formula, data)]
-        require_occurring_somewhere(answer.asked, formula, problem.graph, tables, options.overlap == EXTRAPOLATE)
+        require_occurring_somewhere(answer.asked, formula, problem, tables, options.overlap == EXTRAPOLATE)
     tried = {formula}
     # The possibilities of a pattern are there to be compared, so none of them gets columns of its own.
     extra = _usable(predictors(answer), table, options) if table and answer.problem.graph is whole else []

@@ -189,3 +189,8 @@ def test_a_subgroup_must_occur_in_some_source_though_the_formula_drops_it():
     with pytest.raises(dc.DocalcError, match="has Z=1 and W=1"):
         dc.estimate(query, graph, [trial, {"Z": [0, 1], "W": [1, 0]}], sources=sources)
     assert dc.estimate(query, graph, [trial, {"Z": [0, 1], "W": [0, 1]}], sources=sources).value == 0.5
+
+
+def test_a_subgroup_may_be_hidden_by_blanks():
+    rows = {"X": [0, 1, None, None], "Y": [1, 1, 0, 1]}
+    assert dc.estimate("P(Y=1 | X=1, R=0)", "X -> Y; R", rows, missing={"X": "R"}).value == 1
