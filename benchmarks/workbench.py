@@ -23,19 +23,22 @@ from hosting import hosted, running
 
 EDITS = 5
 EFFECT = "P(Y | do(X))"
-# From the key press until the browser has painted the new answer. The drawing comes before it.
+# From the key press until the browser has painted the new answer, and until it has painted every step of the proof.
 TIMED_EDIT = """async ({ text, edge }) => {
   const field = document.getElementById("graph");
-  const answered = new Promise((resolve) =>
-    new MutationObserver(resolve).observe(document.getElementById("result"), { childList: true }));
+  const result = document.getElementById("result");
+  const changed = () => new Promise((resolve) => new MutationObserver(resolve).observe(result, { childList: true }));
+  const painted = () => new Promise((resolve) =>
+    requestAnimationFrame(() => setTimeout(() => resolve((performance.now() - start) / 1000))));
+  const answered = changed();
   const target = document.querySelector(`#overlay [aria-label="${edge}"]`);
   target?.focus();
   const start = performance.now();
   if (target) target.dispatchEvent(new KeyboardEvent("keydown", { key: "Delete", bubbles: true }));
   else Object.assign(field, { value: text }).dispatchEvent(new Event("input"));
   await answered;
-  await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
-  return (performance.now() - start) / 1000;
+  const first = painted();
+  return Promise.all([first, result.style.minHeight ? changed().then(painted) : first]);
 }"""
 
 
@@ -80,7 +83,7 @@ def edit_time(page, graph, query, typed):
         settle(page)
         after = {"text": str(graph.replace(nodes=[*graph.nodes, edge[0]]))} if typed else {"edge": " -> ".join(edge)}
         times.append(page.evaluate(TIMED_EDIT, after))
-    return statistics.median(times)
+    return [*map(statistics.median, zip(*times, strict=True))]
 
 
 def first_visit(browser, address, selector):
@@ -113,9 +116,10 @@ def main(runtime):
         "\n| Graph | `docalc web`, drawn | `docalc web`, typed | Static, drawn | Static, typed |\n|---|---|---|---|---|"
     )
     for label, times in rows.items():
-        print(f"| {label} | {' | '.join(map(duration, times))} |")
+        cells = [duration(first) + f" ({duration(whole)})" * (whole > first) for first, whole in times]
+        print(f"| {label} | {' | '.join(cells)} |")
     worst = [*zip(*(times for label, times in rows.items() if "300" not in label), strict=True)]
-    print(f"| Worst at 30 nodes | {' | '.join(duration(max(column)) for column in worst)} |")
+    print(f"| Worst at 30 nodes | {' | '.join(duration(max(column)[0]) for column in worst)} |")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from docalc.identification import Identification
+from docalc.render.document import Derivation, Document
 from docalc.render.html_printer import sentence_html
 from docalc.search.advice import advise
 from docalc.search.changes import Advice, Change
@@ -14,6 +15,8 @@ from docalc.web.fields import FIELDS, Fields, Reply, Request, entries, graph_of,
 from docalc.web.marks import hedge_marks
 from docalc.web.rewriting import rewritten
 from docalc.web.typesetting import document_html
+
+_FEW_STEPS = 15
 
 
 def result_of(request: Request) -> Identification:
@@ -28,15 +31,22 @@ def _result(*texts: str) -> Identification:
 
 
 def ask(request: Request) -> Reply:
-    """The status, with the formula and its proof or the reason. With nothing asked, the status is None."""
+    """The status, with the formula and its proof or the reason. With nothing asked, the status is None.
+
+    Typesetting a long proof would hold the formula up. So the reply has "more" in its place, unless "whole" is set.
+    """
     if not query_of(request):
         return {"status": None}
     graph, result = graph_of(request), result_of(request)
-    hedge = result.hedge
+    hedge, document = result.hedge, result.document(advice=False)
+    more = not request.get("whole") and bool(result.proof and len(result.proof.lines) > _FEW_STEPS)
+    if more:
+        document = Document(document.title, [block for block in document.blocks if not isinstance(block, Derivation)])
     return {
         "status": result.status,
         "formula": result.formula and str(result.formula),
-        "html": document_html(result.document(advice=False), graph),
+        "html": document_html(document, graph),
+        "more": more,
         "marks": hedge and hedge_marks(graph, hedge),
     }
 

@@ -12,6 +12,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+from families import napkins
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -468,3 +469,11 @@ def test_no_request_makes_it_fail(rng: random.Random, junk, typo):
 )
 def test_a_request_that_is_no_request(request_text):
     assert json.loads(answer(request_text))["error"].keys() == {"message", "field", "span"}
+
+
+def test_a_long_proof_follows_its_formula():
+    fields = {"graph": str(napkins(4)), "query": "P(Y | do(X))"}
+    first, whole = ask("ask", fields), ask("ask", fields, whole=True)
+    assert first["more"] and not whole["more"] and not ask("ask", BACK_DOOR)["more"]
+    assert whole["html"].startswith(first["html"])
+    assert whole["html"].count("dc-step") == len(dc.identify(fields["query"], fields["graph"]).proof.steps)

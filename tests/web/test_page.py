@@ -390,3 +390,8 @@ def test_fingers_move_join_and_pinch(workbench):
         "(most) => document.querySelector('#overlay .chosen').getBoundingClientRect().width < most", arg=0.55 * width
     )
     assert page.input_value("#graph") == text
+
+
+def test_a_long_proof_comes_whole(workbench):
+    visit(workbench, str(graph := napkins(4)), query="P(Y | do(X))")
+    expect(workbench.locator("#result .dc-step")).to_have_count(len(dc.identify("P(Y | do(X))", graph).proof.steps))

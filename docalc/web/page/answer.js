@@ -14,14 +14,25 @@ panels.set("answer", async () => {
   const reply = await content({ action: "ask" });
   if (!reply) return;
   byId("status").textContent = byId("status").dataset.status = reply.status ?? "";
-  byId("result").innerHTML = reply.html ?? `<p class="dc-note">${NOTHING_ASKED}</p>`;
+  const result = byId("result");
+  // The room of the last proof is kept until the next has come, so that the reader keeps their place in it.
+  result.style.minHeight = reply.more ? `${result.offsetHeight}px` : "";
+  result.innerHTML = reply.html ?? `<p class="dc-note">${NOTHING_ASKED}</p>`;
   rest(reply.marks ?? null);
+  if (reply.more) return showWhole();
   if (!reply.status || reply.status === "identified") return;
   // Each piece of advice has been tried, which takes far longer than the answer did.
   const { advice = [] } = (await inquire({ action: "advice" })) ?? {};
   if (!advice.length) return;
   byId("advice").replaceChildren(element("h2", {}, "What would help"), element("ul", {}, ...advice.map(item)));
 });
+
+async function showWhole() {
+  const reply = await content({ action: "ask", whole: true });
+  if (!reply) return;
+  byId("result").innerHTML = reply.html;
+  byId("result").style.minHeight = "";
+}
 
 /**
  * @param {Advice} advice
