@@ -23,7 +23,7 @@ from docalc.kernel.terms import Event, Expr, Term
 from docalc.proof.proof import Proof
 from docalc.render.document import Block, Document, Equation, Facts, Figure, Grid, Heading, Items, Paragraph
 from docalc.render.result import Result
-from docalc.search.assumptions import Assume, premises, read_assumptions, stated, used
+from docalc.search.assumptions import Assume, declarations, premises, read_assumptions, stated, used
 from docalc.search.equality import LARGEST
 from docalc.search.problems import problem_on
 from docalc.search.rejections import explained
@@ -189,8 +189,7 @@ def _note_on_states(graph: Graph, one: Expr, other: Expr, too_few: Mapping[str, 
     needs = listing(
         f"a {'third' if len(states) == 2 else 'further'} state of {quote(name)}" for name, states in too_few.items()
     )
-    marks = "; ".join(f"{quote(name)} [states={quote(','.join(own), always=True)}]" for name, own in too_few.items())
-    note = f"The model needs {needs}. If there is none, declare the states in the graph: {marks}."
+    note = f"The model needs {needs}. If there is none, declare the states in the graph: {declarations(too_few)}."
     with suppress(DocalcError):  # a label that cannot be declared
         if _proved(graph.replace(states={**graph.states, **too_few}), one, other):
             return f"{note} Then the two are equivalent."

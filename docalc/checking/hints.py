@@ -15,7 +15,7 @@ from docalc.search.terms import canonical, reshaped, term_route
 from docalc.syntax.printer import printed
 
 Shape = tuple[type, Effect]  # a term without its values
-Advice = tuple[str, list[Event]]  # a rule, and the events whose variables it moves
+NextMove = tuple[str, list[Event]]  # a rule, and the events whose variables it moves
 
 
 def hint(line: ExpressionLike | Move, graph: GraphLike | None = None) -> Move | None:
@@ -40,7 +40,7 @@ def hint(line: ExpressionLike | Move, graph: GraphLike | None = None) -> Move | 
     graph = start.problem.graph
     unfinished = {position: term for position, (_, term) in enumerate(start.terms) if not start.problem.gives(term)}
     # Earlier terms keep their derivations. A fresh one for each term on the way could lead round in a circle.
-    known: dict[Shape, Advice] = {}
+    known: dict[Shape, NextMove] = {}
     for term in (*start.rewritten, *unfinished.values()):
         require_ordinary(term)
         if not start.problem.gives(term) and _shape(graph, term) not in known:
@@ -57,7 +57,7 @@ def _shape(graph: Graph, term: Term) -> Shape:
     return type(term), effect_of(graph.admg, term)
 
 
-def _derivation(graph: Graph, term: Term) -> dict[Shape, Advice]:
+def _derivation(graph: Graph, term: Term) -> dict[Shape, NextMove]:
     """The move for each term of this one's derivation. Of several for one term the last counts, so none recurs."""
     if not graph.latent.isdisjoint(term.variables()):
         return _without_latents(graph, term)
@@ -74,13 +74,13 @@ def _derivation(graph: Graph, term: Term) -> dict[Shape, Advice]:
     }
 
 
-def _without_latents(graph: Graph, term: Term) -> dict[Shape, Advice]:
+def _without_latents(graph: Graph, term: Term) -> dict[Shape, NextMove]:
     """The rules that take a term's latent variables away, if some do, and the derivation from there on."""
     admg = graph.admg
     form = canonical(admg, effect_of(admg, term))
     if form.nodes & admg.mask(graph.latent):
         return {}
-    end, found = reshaped(admg, term, form), dict[Shape, Advice]()
+    end, found = reshaped(admg, term, form), dict[Shape, NextMove]()
     for rule, after in term_route(admg, term, end) or ():
         found |= {_shape(graph, each): advice for each, advice in _single_moves(term, after, rule)}
         term = after
@@ -88,7 +88,7 @@ def _without_latents(graph: Graph, term: Term) -> dict[Shape, Advice]:
     return found | rest if rest or not end.do else {}
 
 
-def _single_moves(term: Term, after: Expr, rule: str) -> Iterator[tuple[Term, Advice]]:
+def _single_moves(term: Term, after: Expr, rule: str) -> Iterator[tuple[Term, NextMove]]:
     """A step as moves by hand, which split a term into no more than two factors."""
     if rule in RULES:
         assert isinstance(after, Term)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from docalc.expr.places import bound_at
 from docalc.kernel.axioms import as_sum
 from docalc.kernel.binding import Place, fresh, part_at
 from docalc.kernel.do_calculus import RULES
@@ -18,7 +19,7 @@ class Site:
     def __init__(self, line: Expr, place: Place, term: Term, chosen: Sequence[Symbol] = ()) -> None:
         self.line, self.place, self.term, self.chosen = line, place, term, chosen
         self.around = [part_at(line, place[:depth]) for depth in range(len(place))]
-        self.bound = [symbol for part in self.around if isinstance(part, Sum) for symbol in part.symbols]
+        self.bound = bound_at(line, place)
         names, own = {symbol.variable for symbol in chosen}, term.variables()
         self.outcome, self.do, self.given = (
             [event for event in part if event.variable not in names] for part in (term.outcome, term.do, term.given)

@@ -10,7 +10,7 @@ import click
 import docalc as dc
 from docalc.cli.answers import Exit, show, show_plain
 from docalc.cli.options import format_option, graph_option, names_option, repeated, split_names, together
-from docalc.criteria.adjustment import EFFECTS, Effect
+from docalc.criteria.adjustment import EFFECTS, EffectQuestion
 from docalc.criteria.front_door import FrontDoor
 from docalc.criteria.tetrads import KINDS
 from docalc.errors import DocalcError
@@ -106,7 +106,7 @@ def adjust(
         sys.exit(Exit.ANSWER if verdict else Exit.NO)
     if form not in ("text", "json"):
         raise DocalcError(f"--format {form} goes with --check. Sets are listed as text or json.")
-    problem = Effect(*asked, effect)
+    problem = EffectQuestion(*asked, effect)
     lack = "No set meets the criterion, which ignores labels" if problem.graph.absent else "No adjustment set exists"
     none = "" if problem.adjustable else f"{lack}: {problem.obstacle()}."
     if tasks["cheapest"]:

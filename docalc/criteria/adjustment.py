@@ -80,7 +80,7 @@ class AdjustmentVariables(NamedTuple):
     forbidden: NameSet  # observed, and in none
 
 
-class Effect(Question):
+class EffectQuestion(Question):
     """An effect, with the graph in which only bias joins treatment and outcome."""
 
     def __init__(self, graph: GraphLike, treatment: Names | None, outcome: Names | None, effect: str = "total") -> None:
@@ -202,7 +202,7 @@ def adjustment_sets(
     >>> list(dc.adjustment_sets("Z -> X -> Y; Z -> Y", "X", "Y"))
     [{'Z'}]
     """
-    asked = Effect(graph, treatment, outcome, effect)
+    asked = EffectQuestion(graph, treatment, outcome, effect)
     if not asked.marks_allow:
         return iter(())
     return map(asked.names, minimal_separators(asked.back_door, asked.y, asked.x, asked.allowed, asked.conditioned))
@@ -228,7 +228,7 @@ def check_adjustment(
     >>> dc.check_adjustment("Z -> X -> Y; Z -> Y", "X", "Y", ["Z"]).valid
     True
     """
-    asked = Effect(graph, treatment, outcome, effect)
+    asked = EffectQuestion(graph, treatment, outcome, effect)
     verdict = asked.judge(asked.graph.mask(covariates))
     if verdict.path and not ever_present(asked.graph, verdict.path):
         raise Undecided(
@@ -252,7 +252,7 @@ def adjustment_variables(
     >>> dc.adjustment_variables("Z -> X -> M -> Y; Z -> Y", "X", "Y").forbidden
     {'M'}
     """
-    asked = Effect(graph, treatment, outcome, effect)
+    asked = EffectQuestion(graph, treatment, outcome, effect)
     if not asked.adjustable:
         return None
     required = asked.admg.nodes

@@ -6,7 +6,7 @@ from fractions import Fraction
 from numbers import Real
 from typing import NamedTuple
 
-from docalc.criteria.adjustment import Effect
+from docalc.criteria.adjustment import EffectQuestion
 from docalc.criteria.question import NameSet
 from docalc.errors import DocalcError
 from docalc.graph.cuts import cheapest_separator
@@ -58,7 +58,7 @@ def cheapest_adjustment_set(
     >>> dc.cheapest_adjustment_set("X <- A -> B -> Y; X -> Y", "X", "Y", {"B": 5})
     {'A'}
     """
-    asked = Effect(graph, treatment, outcome, effect)
+    asked = EffectQuestion(graph, treatment, outcome, effect)
     prices, barred = _prices(asked, {} if costs is None else costs)
     asked.refuse(barred & asked.adjusted, "cannot have an infinite cost while marked adjusted")
     asked.allowed &= ~barred
@@ -71,7 +71,7 @@ def cheapest_adjustment_set(
     return asked.names(cut)
 
 
-def _prices(asked: Effect, costs: Mapping[str, float]) -> tuple[dict[int, Fraction], Nodes]:
+def _prices(asked: EffectQuestion, costs: Mapping[str, float]) -> tuple[dict[int, Fraction], Nodes]:
     """The finite costs, exactly as written, and the nodes whose cost is infinite."""
     if not hasattr(costs, "items"):
         raise DocalcError('Costs map names to numbers, as in {"Age": 1, "Genotype": 50}.')
@@ -109,7 +109,7 @@ def optimal_adjustment_set(
     >>> dc.optimal_adjustment_set("Z -> X -> Y <- W; Z -> Y", "X", "Y").covariates
     {'W', 'Z'}
     """
-    asked = Effect(graph, treatment, outcome, effect)
+    asked = EffectQuestion(graph, treatment, outcome, effect)
     if not asked.adjustable:
         return None
     back_door, x, y = asked.back_door, asked.x, asked.y

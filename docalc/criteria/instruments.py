@@ -9,7 +9,7 @@ the listing of minimal separators drop each branch whose nearest one cuts Z off 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from docalc.criteria.adjustment import Effect
+from docalc.criteria.adjustment import EffectQuestion
 from docalc.criteria.question import NameSet
 from docalc.criteria.separators import minimal_sets
 from docalc.errors import DocalcError
@@ -51,13 +51,13 @@ def instruments(graph: GraphLike, treatment: Names | None = None, outcome: Names
     >>> print(*dc.instruments("Z -> X -> Y; X <-> Y; Z <- W -> Y", "X", "Y"))
     Z given {W}
     """
-    asked = Effect(as_graph(graph), treatment, outcome)
+    asked = EffectQuestion(as_graph(graph), treatment, outcome)
     if (asked.x | asked.y).bit_count() > 2:
         raise DocalcError("Instruments are for one treatment and one outcome. Name one of each.")
     return _instruments(asked)
 
 
-def _instruments(asked: Effect) -> Iterator[Instrument]:
+def _instruments(asked: EffectQuestion) -> Iterator[Instrument]:
     graph, x, y, conditioned = asked.back_door, asked.x, asked.y, asked.conditioned
     if conditioned & asked.affected:
         return
@@ -69,7 +69,7 @@ def _instruments(asked: Effect) -> Iterator[Instrument]:
             yield Instrument(graph.named(z)[0], asked.names(given))
 
 
-def _conditioning_sets(asked: Effect, z: Nodes) -> Iterator[Nodes]:
+def _conditioning_sets(asked: EffectQuestion, z: Nodes) -> Iterator[Nodes]:
     graph, conditioned = asked.back_door, asked.conditioned
 
     def nearest(allowed: Nodes) -> Nodes | None:

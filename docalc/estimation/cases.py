@@ -12,7 +12,7 @@ from docalc.expression import Expression
 from docalc.identification import Possibility
 from docalc.numeric.evaluate import axis_name
 from docalc.numeric.table import Table, states_of
-from docalc.search.answer import Answer, condition, lines
+from docalc.search.answer import Answer, condition, undirected_text
 
 
 def combined(answer: Answer, outcomes: Sequence[Estimate | DocalcError]) -> Estimate:
@@ -70,7 +70,7 @@ def _notes(answer: Answer, outcomes: Sequence[Estimate | DocalcError]) -> list[s
     if not answer.deciding:
         notes = [note for each in outcomes if isinstance(each, Estimate) for note in each.notes]
         return ["No one formula serves the whole table, so each cell has its own.", *notes]
-    notes = [f"The data cannot tell which holds: it depends on the direction of {lines(answer.deciding)}."]
+    notes = [f"The data cannot tell which holds: it depends on the direction of {undirected_text(answer.deciding)}."]
     for arrows, each in zip(answer.orientations, outcomes, strict=True):
         notes += [
             f"If {condition(arrows)}: {words}"

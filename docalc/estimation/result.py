@@ -31,7 +31,7 @@ from docalc.numeric.evaluate import axis_name
 from docalc.numeric.table import Array, Cellwise, Table, table_data
 from docalc.proof.proof import Proof
 from docalc.render.document import Block, Document, Equation, Facts, Grid, Picture
-from docalc.search.answer import lines
+from docalc.search.answer import undirected_text
 
 PLOTTED_CELLS = 200
 UNBOUNDED_RATIO = "The data cannot tell the divisor from 0, so the interval has no ends."
@@ -207,7 +207,9 @@ class Estimate(Cellwise):
 
     def __float__(self) -> float:
         if self.deciding:
-            raise NotIdentifiable(f"{self.query} depends on the direction of {lines(self.deciding)}:\n{self.value}")
+            raise NotIdentifiable(
+                f"{self.query} depends on the direction of {undirected_text(self.deciding)}:\n{self.value}"
+            )
         return float(self.value)
 
     def _tables(self) -> dict[str, float | Table]:

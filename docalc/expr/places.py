@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from operator import is_
 
-from docalc.kernel.binding import Place
-from docalc.kernel.terms import Expr, Symbol, Term, nested_events
+from docalc.kernel.binding import Place, map_events, part_at
+from docalc.kernel.terms import Event, Expr, Sum, Symbol, Term, nested_events
 
 
 def transform(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
@@ -29,6 +29,21 @@ def places(expr: Expr) -> Iterator[tuple[Place, Expr]]:
 def term_places(expr: Expr) -> list[tuple[Place, Term]]:
     """Each use of a term with its place, from left to right."""
     return [(place, part) for place, part in places(expr) if isinstance(part, Term)]
+
+
+def bound_at(expr: Expr, place: Place) -> list[Symbol]:
+    """The symbols of the sums around a place, outermost first."""
+    around = (part_at(expr, place[:depth]) for depth in range(len(place)))
+    return [symbol for part in around if isinstance(part, Sum) for symbol in part.symbols]
+
+
+def left_open(expr: Expr, symbol: Symbol, state: object) -> Expr:
+    """The expression with the symbol wherever a term has its variable at this state."""
+
+    def opened(event: Event) -> Event:
+        return event._replace(value=symbol) if event[:2] == (symbol.variable, state) else event
+
+    return transform(expr, lambda part: map_events(part, opened) if isinstance(part, Term) else part)
 
 
 def open_symbols(expression: Expr) -> list[Symbol]:

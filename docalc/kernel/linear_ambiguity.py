@@ -50,14 +50,15 @@ def check_ambiguity(problem: Problem[MixedGraph], certificate: object) -> None:
     require(not graph.absent, "A certificate for linear models does not respect labels.")
     model, query = generic_model(graph), compared(problem.query)
     if isinstance(certificate, Continuum):
-        require(moves(query, tangent(model, certificate.edges)), "These coefficients cannot move {}.", query)
+        require(differs(query, tangent(model, certificate.edges)), "These coefficients cannot move {}.", query)
     else:
         other = second_model(model, certificate)
-        require(model.value(query, True) != other.value(query, True), "The second solution leaves {} as it is.", query)
-        require(not moves(query, tangent(model, frozenset(graph.edges["->"]))), "A continuum fits for {}.", query)
+        require(differs(query, (model, other)), "The second solution leaves {} as it is.", query)
+        require(not differs(query, tangent(model, frozenset(graph.edges["->"]))), "A continuum fits for {}.", query)
 
 
-def moves(query: Expr, models: tuple[Model, Model]) -> bool:
+def differs(query: Expr, models: tuple[Model, Model]) -> bool:
+    """Whether the query has another value in the second model, with normal errors in both."""
     return models[0].value(query, True) != models[1].value(query, True)
 
 

@@ -35,13 +35,13 @@ def check_refusal(problem: Problem[MixedGraph], term: Term, certificate: Certifi
     problem = problem.unlabelled
     _check_certificate(problem, problem.measured_graph(term), term, certificate)
     if problem.assumptions.monotone:
-        problem = unassuming(problem)
+        problem = without_monotone_effects(problem)
         evidence = (Worlds(problem.graph.admg, subscripted(each).given) for each in problem.subject.terms())
         require(not any(each.clashes for each in evidence), "The certificate ignores the assumed monotonicity.")
         _check_certificate(problem, problem.measured_graph(term), term, certificate)
 
 
-def unassuming(problem: Problem[MixedGraph]) -> Problem[MixedGraph]:
+def without_monotone_effects(problem: Problem[MixedGraph]) -> Problem[MixedGraph]:
     """The problem on a graph in all of whose models the assumed monotonicity holds."""
     monotone = problem.assumptions.monotone
     return replace(problem, graph=without_effects(problem.graph, monotone)) if monotone else problem

@@ -30,7 +30,7 @@ from docalc.kernel.patterns import (
 )
 from docalc.kernel.problem import G, Problem
 from docalc.kernel.proof import AXIOM_RULES, Chain, Line, replay
-from docalc.kernel.refusals import Certificate, check_refusal, unassuming
+from docalc.kernel.refusals import Certificate, check_refusal, without_monotone_effects
 from docalc.kernel.rules import rules_for
 from docalc.kernel.terms import Coefficient, Expr, Term
 
@@ -106,7 +106,8 @@ def check_case(problem: Problem[MixedGraph], case: Case) -> Finding:
     if _is_formula(problem, proved.get(subject, subject)):
         return Finding("identified", proved, lines)
     formulas = {term: line for term in subject.terms() if _is_formula(problem, line := proved.get(term, term))}
-    refuted = case.certificates and cannot_cancel(unassuming(problem.unlabelled), dict(case.certificates), formulas)
+    refused = dict(case.certificates)
+    refuted = refused and cannot_cancel(without_monotone_effects(problem.unlabelled), refused, formulas)
     return Finding("not identifiable" if refuted else "undecided", proved, lines)
 
 

@@ -11,7 +11,7 @@ from docalc.kernel.do_calculus import effect_of
 from docalc.kernel.hedge import Hedge
 from docalc.kernel.problem import Problem
 from docalc.kernel.terms import Term
-from docalc.search.answer import Answer, lines
+from docalc.search.answer import Answer, undirected_text
 from docalc.search.changes import Advice, Change, about
 from docalc.search.hedges import find_hedge, small_hedge
 from docalc.search.multisource.experiment import experiment_in_words, suggest_experiment
@@ -32,7 +32,8 @@ def advise(answer: Answer) -> Iterator[str]:
 
         yield from settling_marks(answer) if answer.failed else ()
     elif answer.deciding:
-        yield f"Orient {lines(answer.deciding)} by what you know or by an experiment. learn takes required and tiers."
+        edges = undirected_text(answer.deciding)
+        yield f"Orient {edges} by what you know or by an experiment. learn takes required and tiers."
     elif answer.failed and answer.problem.assumptions.linear:
         from docalc.search.linear.advice import linear_advice
 

@@ -213,7 +213,9 @@ class Answer:
         if self.deciding:
             formulas = [printed(part.formula) if part.formula else part.status for part in self.split()]
             options = [f"  If {condition(one)}:  {each}" for one, each in zip(self.orientations, formulas, strict=True)]
-            return "\n".join([f"It depends on the direction of {lines(self.deciding)}.", *options, *self.caveats])
+            return "\n".join(
+                [f"It depends on the direction of {undirected_text(self.deciding)}.", *options, *self.caveats]
+            )
         if not (case := self.failed):
             return ""
         reason = _reason(case, self.verdict[1][self.cases.index(case)])
@@ -238,7 +240,7 @@ def condition(orientations: Orientations) -> str:
     return "; or ".join(", ".join(f"{quote(a)} -> {quote(b)}" for a, b in arrows) for arrows in orientations)
 
 
-def lines(edges: Iterable[Edge]) -> str:
+def undirected_text(edges: Iterable[Edge]) -> str:
     return listing(f"{quote(one)} -- {quote(other)}" for one, other in edges)
 
 

@@ -18,6 +18,7 @@ from docalc.kernel.problem import Problem
 from docalc.kernel.proof import Line, Step
 from docalc.kernel.states import check_states
 from docalc.kernel.terms import Event, Expectation, Expr, Term, nested_events
+from docalc.search.irredundant import irredundant
 from docalc.syntax.grammars import QUOTED, quote
 from docalc.syntax.printer import printed_event
 from docalc.syntax.vocabulary import Labels
@@ -171,6 +172,11 @@ def premises(monotone: Iterable[Monotonicity], states: Mapping[str, Sequence[str
     return [f"It is assumed that {', and that '.join(parts)}."] if parts else []
 
 
+def declarations(states: Mapping[str, Sequence[str]]) -> str:
+    """The statements by which a graph's text declares these states."""
+    return "; ".join(f"{quote(name)} [states={quote(','.join(own), always=True)}]" for name, own in states.items())
+
+
 def used(problem: Problem[MixedGraph], lines: Iterable[Line]) -> tuple[list[Monotonicity], dict[str, tuple[str, ...]]]:
     """The monotonicity and the declared states without which these lines do not hold."""
     if not (lines := [line for line in lines if line.rule in ("monotonicity", "states")]):
@@ -193,8 +199,5 @@ def used(problem: Problem[MixedGraph], lines: Iterable[Line]) -> tuple[list[Mono
             return False
         return True
 
-    for each in problem.assumptions.monotone:
-        monotone = rest if enough(rest := [other for other in monotone if other != each], states) else monotone
-    for name in list(states):
-        states = fewer if enough(monotone, fewer := {k: v for k, v in states.items() if k != name}) else states
-    return monotone, states
+    monotone = irredundant(monotone, lambda rest: enough(rest, states))
+    return monotone, dict(irredundant(states.items(), lambda rest: enough(monotone, dict(rest))))

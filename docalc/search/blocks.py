@@ -24,3 +24,11 @@ def grown_block(graph: Admg, nodes: Nodes, fits: Callable[[Nodes], object], miss
         else:
             candidates, stride, misses = candidates & ~graph.ancestors(more), 1, misses - 1
     return block
+
+
+def trailing_block(nodes: Nodes, fits: Callable[[Nodes], object]) -> Nodes:
+    """The last of the nodes, with those right before it for as long as the block `fits` in one factor."""
+    block = last(nodes)
+    while nodes ^ block and fits(block | last(nodes ^ block)):
+        block |= last(nodes ^ block)
+    return block

@@ -38,11 +38,11 @@ def restatements(problem: Problem[Graph]) -> Iterator[Opening]:
     seen = {query}
     folds: list[Callable[[Folder], None]] = [Folder.shorten, Folder.split]
     for way in (*folds, *ways):
-        folder, lemmas = _folder(problem.graph, query), {}
+        folder, lemmas = Folder(query, problem.graph.admg), {}
         with suppress(DocalcError, Rejected):
             _without_complements(problem.graph, folder)
             if way in ways:
-                lemmas = _each_term(problem.graph, folder, way)
+                lemmas = _each_term(folder, way)
             else:
                 way(folder)
             _cancel(folder)
@@ -57,16 +57,12 @@ def _varying(query: Expr) -> set[str]:
     return {event.variable for event in set.union(*events) - set.intersection(*events)}
 
 
-def _folder(graph: Graph, formula: Expr) -> Folder:
-    return Folder(formula, graph.admg, lambda term: True)
-
-
-def _each_term(graph: Graph, folder: Folder, way: Callable[[Folder], None]) -> dict[Expr, Sequence[Rewrite]]:
+def _each_term(folder: Folder, way: Callable[[Folder], None]) -> dict[Expr, Sequence[Rewrite]]:
     """Restate each probability by a lemma, which serves all the terms that differ only in their values."""
     general, lemmas = general_terms(folder.formula.terms(), ()), dict[Expr, Folder]()
     for place, term in reversed(term_places(folder.formula)):
         if (subject := general.get(term, term)) not in lemmas:
-            lemmas[subject] = _folder(graph, subject)
+            lemmas[subject] = Folder(subject, folder.graph)
             if type(subject) is Term:
                 way(lemmas[subject])
         if lemmas[subject].steps:

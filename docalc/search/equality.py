@@ -31,7 +31,7 @@ def prove_equal(graph: Admg, one: Expr, other: Expr) -> list[Rewrite] | None:
         return None
     if (few := by_few_rules(graph, one, other)) is not None:
         return few
-    left, right = (Folder(side, graph, lambda term: True) for side in (one, other))
+    left, right = (Folder(side, graph) for side in (one, other))
     stages: list[Callable[[Folder], None]] = [lambda side: None, Folder.shorten, Folder.regroup, Folder.reduce]
     stages += [Folder.split, Folder.regroup, Folder.reduce]
     if any(not term.distinct for side in (one, other) for term in side.terms()):
@@ -48,7 +48,9 @@ def prove_equal(graph: Admg, one: Expr, other: Expr) -> list[Rewrite] | None:
 class Folder(Simplifier):
     """A simplifier that may put do() back, and so merges any two factors of one joint."""
 
-    _tried = 0
+    def __init__(self, formula: Expr, graph: Admg) -> None:
+        super().__init__(formula, graph, lambda term: True)
+        self._tried = 0  # pairs of factors
 
     def regroup(self) -> None:
         """Write out expectations, multiply out differences and join nested sums, then go on folding."""

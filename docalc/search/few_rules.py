@@ -6,14 +6,14 @@ from contextlib import suppress
 from itertools import combinations, islice, product
 
 from docalc.expr.digest import alike
-from docalc.expr.places import term_places
-from docalc.kernel.binding import Place, part_at, replace_at
+from docalc.expr.places import bound_at, term_places
+from docalc.kernel.binding import Place, replace_at
 from docalc.kernel.counterfactual import COUNTERFACTUAL_RULES
 from docalc.kernel.do_calculus import RULES, check_rule
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import Admg
 from docalc.kernel.proof import Step
-from docalc.kernel.terms import Event, Expr, Sum, Symbol, Term
+from docalc.kernel.terms import Event, Expr, Symbol, Term
 from docalc.search.rewrites import Rewrite, backwards
 from docalc.search.worlds import world_for
 
@@ -62,8 +62,7 @@ def _replacements(line: Expr, goal: Expr) -> Iterator[tuple[Place, Term, Term]]:
     for target in (kept := dict.fromkeys(goal.terms())):
         targets[_outcome(target)].append(target)
     for place, term in sorted(term_places(line), key=lambda found: found[1] in kept):
-        around = [part_at(line, place[:depth]) for depth in range(len(place))]
-        bound = [symbol for part in around if isinstance(part, Sum) for symbol in part.symbols]
+        bound = bound_at(line, place)
         for target in targets[_outcome(term)]:
             # The two lines may name their bound symbols differently.
             for events in product(*(_namings(event, bound) for event in target.events)):

@@ -9,7 +9,7 @@ from docalc.graph.graph import Graph, GraphLike, as_graph
 from docalc.graph.lags import not_unrolled
 from docalc.kernel.problem import Problem
 from docalc.kernel.terms import Expr, Slope
-from docalc.search.answer import lines
+from docalc.search.answer import undirected_text
 from docalc.search.assumptions import Assume, read_assumptions
 from docalc.search.multisource.sources import Sources, read_sources
 from docalc.syntax.printer import printed
@@ -57,9 +57,8 @@ def problem_on(
         raise DocalcError("In a linear model an edge has one coefficient in every context. Remove the labels.")
     has_sources = sources is not None or missing or graph.selected
     if graph.undirected and (has_sources or problem.assumptions):
-        raise DocalcError(
-            f"Sources, selection, missing values and assumptions need a DAG. Orient {lines(graph.undirected)}."
-        )
+        edges = undirected_text(graph.undirected)
+        raise DocalcError(f"Sources, selection, missing values and assumptions need a DAG. Orient {edges}.")
     if not has_sources:
         return problem
     terms, indicators = read_sources(graph, sources, missing, labels)

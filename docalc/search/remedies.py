@@ -7,6 +7,7 @@ from typing import TypeVar
 from docalc.errors import listing
 from docalc.graph.graph import Graph
 from docalc.search.changes import Advice, Change
+from docalc.search.irredundant import irredundant
 from docalc.syntax.grammars import quote
 
 T = TypeVar("T")
@@ -58,8 +59,4 @@ def _remedies(
         return found
     if not (several and 1 < len(options) <= tries and enough(options)):
         return []
-    needed = list(options)
-    for option in options:
-        if enough(rest := [other for other in needed if other != option]):
-            needed = rest
-    return [needed]
+    return [irredundant(options, enough)]

@@ -78,11 +78,11 @@ def _restating(problem: Problem[Graph]) -> Case:
     assumes = problem.assumptions.monotone or not problem.query.variables().isdisjoint(problem.graph.states)
     if not (case.refusals and assumes):
         return case
-    from docalc.search.counterfactual.restating import restated, standing
+    from docalc.search.counterfactual.restating import restated, under_monotonicity
 
     opening = any(each.term.counterfactual for each in case.refusals) and restated(problem, _derive)
     found = opening and _after(problem, opening)
-    return found or replace(case, refusals=[standing(problem, each, _derive) for each in case.refusals])
+    return found or replace(case, refusals=[under_monotonicity(problem, each, _derive) for each in case.refusals])
 
 
 def _after(problem: Problem[Graph], opening: Opening) -> Case | None:

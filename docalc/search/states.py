@@ -9,7 +9,7 @@ from math import prod
 from docalc import limits
 from docalc.errors import DocalcError
 from docalc.expr.digest import Digests
-from docalc.expr.places import places, term_places
+from docalc.expr.places import left_open, places, term_places
 from docalc.kernel.axioms import as_sum
 from docalc.kernel.binding import Place, fresh, map_events, replace_at
 from docalc.kernel.errors import Rejected
@@ -46,7 +46,7 @@ class _Restater(Folder):
     """A folder that also has the rules "states" and "monotonicity"."""
 
     def __init__(self, formula: Expr, graph: MixedGraph, monotone: Monotone) -> None:
-        super().__init__(formula, graph.admg, lambda term: True)
+        super().__init__(formula, graph.admg)
         self._declaring, self._monotone = graph, monotone
         self._states = {name: states for name, states in graph.states.items() if len(states) <= _MOST_ADDENDS}
 
@@ -133,7 +133,7 @@ class _Restater(Folder):
             for chosen in islice(choices, _MOST_CHOICES):
                 body = addend
                 for at, term in chosen:
-                    body = replace_at(body, at, _with_event(term, first, Event(name, symbol)))
+                    body = replace_at(body, at, left_open(term, symbol, first.value))
                 if written := enumerated(graph, total := Sum([symbol], body), symbol):
                     yield 1, total, written
 

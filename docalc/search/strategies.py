@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 from docalc.criteria.front_door import minimal_front_door
 from docalc.errors import listing
-from docalc.graph.order import last, up_to
+from docalc.graph.order import up_to
 from docalc.kernel.bits import Nodes, members, singletons
 from docalc.kernel.do_calculus import Effect
 from docalc.kernel.graph import Admg
 from docalc.kernel.projection import project
 from docalc.kernel.recursion import run
+from docalc.search.blocks import trailing_block
 from docalc.search.hedges import find_hedge, relevant
 from docalc.search.plan import Plan, total
 from docalc.search.short_id import ShortId, TooLong
@@ -70,10 +71,8 @@ def conditioned(graph: Admg, form: Effect) -> Plan | None:
         return solver.canonical(Effect(block & needed, x, w | nodes ^ block))
 
     while nodes & needed:
-        block = last(nodes & needed)
-        nodes = up_to(block, nodes)
-        while nodes ^ block and solver.observed(conditional(block | last(nodes ^ block))):
-            block |= last(nodes ^ block)
+        nodes = up_to(nodes & needed, nodes)
+        block = trailing_block(nodes, lambda block: solver.observed(conditional(block)))
         terms.append(term := conditional(block))
         nodes, needed = nodes ^ block, needed | term.x | term.w
     return total(form, [(term.y, whole(graph, term)) for term in terms]) if len(terms) > 1 else None

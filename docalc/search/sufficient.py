@@ -17,7 +17,7 @@ from docalc.kernel.problem import Problem
 from docalc.kernel.terms import Difference, Event, Expectation, Expr, Term, nested_events
 from docalc.kernel.worlds import subscripted
 from docalc.search.answer import Answer
-from docalc.search.assumptions import LINEAR, read_assumptions, stated, used
+from docalc.search.assumptions import LINEAR, declarations, read_assumptions, stated, used
 from docalc.search.changes import Advice, Change
 from docalc.search.counterfactual.named import effect_among_compliers
 from docalc.search.solve import solve
@@ -222,8 +222,7 @@ def _sentence(problem: Problem[Graph], answer: Answer, subject: str, *how: str) 
 
 
 def _declaring(states: States) -> list[str]:
-    marks = "; ".join(f"{quote(name)} [states={quote(','.join(own), always=True)}]" for name, own in states.items())
-    return [f"Add {marks} to the graph."] * bool(marks)
+    return [f"Add {declarations(states)} to the graph."] * bool(states)
 
 
 def _gives(answer: Answer, subject: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from docalc.criteria.adjustment import Effect, adjustment_sets, check_adjustment
+from docalc.criteria.adjustment import EffectQuestion, adjustment_sets, check_adjustment
 from docalc.criteria.best_adjustment import optimal_adjustment_set
 from docalc.criteria.front_door import front_door_sets
 from docalc.criteria.independences import implied_independences
@@ -89,7 +89,7 @@ def _given(names: Iterable[str]) -> str:
 
 
 def _adjustment(graph: Graph, x: list[str], y: list[str]) -> Iterator[Entry]:
-    if not (effect := Effect(graph, x, y)).adjustable:
+    if not (effect := EffectQuestion(graph, x, y)).adjustable:
         yield f"None, since {effect.obstacle()}."
         return
     if graph.adjusted:

@@ -12,7 +12,7 @@ from itertools import product as choices
 
 from docalc.expr.places import transform
 from docalc.graph.contexts import context_text
-from docalc.graph.order import last, up_to
+from docalc.graph.order import up_to
 from docalc.kernel.axioms import as_sum
 from docalc.kernel.bits import Nodes, singletons
 from docalc.kernel.do_calculus import Effect, effect_of
@@ -20,6 +20,7 @@ from docalc.kernel.graph import Admg
 from docalc.kernel.recursion import Recursion
 from docalc.kernel.states import by_cases, enumerated
 from docalc.kernel.terms import Event, Expectation, Expr, Ratio, Symbol, Term, product, summed
+from docalc.search.blocks import trailing_block
 from docalc.search.contexts.derivations import Ordinary, Restated, Rewritten, Steps
 from docalc.search.contexts.graphs import ContextGraphs
 from docalc.search.contexts.latent import by_latent_cases
@@ -208,10 +209,7 @@ class Search:
             return canonical(graph, Effect(block, 0, form.x | form.w)) == form
 
         while nodes:
-            block = last(nodes)
-            while nodes ^ block and observed(block | last(nodes ^ block)):
-                block |= last(nodes ^ block)
-            blocks.append(block)
+            blocks.append(block := trailing_block(nodes, observed))
             nodes ^= block
         return (yield from self._chain(term, blocks)) if blocks != [y] else None
 

@@ -1,8 +1,10 @@
 """Two terms that are equal at each state of a latent variable, though for another reason at each."""
 
 from itertools import product as choices
+from typing import cast
 
 from docalc.expr.places import term_places
+from docalc.kernel.binding import substitute
 from docalc.kernel.states import enumerated
 from docalc.kernel.terms import Sum, Symbol, Term, plain, product
 from docalc.search.contexts.graphs import ContextGraphs
@@ -40,7 +42,7 @@ def _case_by_case(graphs: ContextGraphs, one: Sum, other: Sum, depth: int) -> li
     for state, (start, end) in choices(
         graphs.graph.states[symbol.variable], zip(one.terms(), other.terms(), strict=True)
     ):
-        start, end = (_at(term, symbol, state) for term in (start, end))
+        start, end = (cast(Term, substitute(term, {symbol: state})) for term in (start, end))
         # The latent variable comes or goes in a step of its own, as it is no part of that step's context.
         had, has = ([e for e in term.given if e.variable == symbol.variable] for term in (start, end))
         like = end if had else start
@@ -55,8 +57,3 @@ def _case_by_case(graphs: ContextGraphs, one: Sum, other: Sum, depth: int) -> li
     for (place, _), way in zip(term_places(left), ways, strict=True):
         steps += [Rewrite(place + inner, after, rule) for inner, after, rule in way]
     return [*steps, Rewrite((), other, "states")]
-
-
-def _at(term: Term, symbol: Symbol, state: str) -> Term:
-    parts = term.outcome, term.do, term.given
-    return type(term)(*([e._replace(value=state) if e.value == symbol else e for e in part] for part in parts))

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from docalc.expr.places import places, transform
+from docalc.expr.places import left_open, places
 from docalc.graph.graph import Graph
 from docalc.kernel.axioms import renaming
-from docalc.kernel.binding import map_events, replace_at
+from docalc.kernel.binding import replace_at
 from docalc.kernel.states import by_cases, enumerated
-from docalc.kernel.terms import Addition, AtState, Expr, Sum, Symbol, Term, factors, product
+from docalc.kernel.terms import Addition, AtState, Expr, Sum, Symbol, factors, product
 from docalc.search.draft import Derivation
 from docalc.search.rewrites import Continued, Rewrite
 from docalc.syntax.printer import READABLE
@@ -29,21 +29,12 @@ def _merged(cases: Addition, graph: Graph) -> Iterator[Expr]:
     """The last case at any state, where that gives all the others."""
     first, *rest = factors(final := cases.children[1])
     if isinstance(first, AtState):
-        general = _opened(product(rest), first.symbol, first.state)
+        general = left_open(product(rest), first.symbol, first.state)
         if (written := by_cases(graph, general, first.symbol)) and renaming(written, cases):
             yield general
         return
     for name, state, _ in dict.fromkeys(event for term in final.terms() for event in term.outcome):
         if state in graph.states.get(name, ())[-1:] and Symbol(name) not in cases.free:
-            general = Sum([Symbol(name)], _opened(final, Symbol(name), state))
+            general = Sum([Symbol(name)], left_open(final, Symbol(name), state))
             if (written := enumerated(graph, general, Symbol(name))) and renaming(written, cases):
                 yield general
-
-
-def _opened(expr: Expr, symbol: Symbol, state: object) -> Expr:
-    def opened(part: Expr) -> Expr:
-        if not isinstance(part, Term):
-            return part
-        return map_events(part, lambda e: e._replace(value=symbol) if e[:2] == (symbol.variable, state) else e)
-
-    return transform(expr, opened)

@@ -5,9 +5,8 @@ After each, monotonicity removes the terms and the events that it can. The searc
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from decimal import Decimal
 from fractions import Fraction
-from functools import cache, reduce
+from functools import cache
 from heapq import heappop, heappush
 from itertools import count, pairwise
 from math import prod
@@ -22,9 +21,7 @@ from docalc.kernel.states import complement, enumerated
 from docalc.kernel.terms import (
     ONE,
     ZERO,
-    Addition,
     Additive,
-    Difference,
     Event,
     Expr,
     Number,
@@ -33,10 +30,10 @@ from docalc.kernel.terms import (
     Symbol,
     Term,
     nested_events,
-    product,
 )
 from docalc.kernel.worlds import Copy, Worlds, reach_back, subscripted
 from docalc.search.counterfactual.reduce import reduced, tidied
+from docalc.search.linear.algebra import total
 from docalc.search.rewrites import Rewrite
 
 MOST_STATES = 20  # of a variable whose states the search goes through
@@ -153,15 +150,15 @@ class Complements:
         for name in sorted(settings - {event.variable for event in term.events if not event.world}):
             if 0 < len(self._graph.states.get(name, ())) <= MOST_STATES:
                 (symbol,) = fresh([Symbol(name)], term.free).values()
-                total = Sum([symbol], Term([*term.outcome, Event(name, symbol)], term.do, term.given))
-                moves.append([("marginalisation", total), ("states", enumerated(self._graph, total, symbol) or total)])
+                whole = Sum([symbol], Term([*term.outcome, Event(name, symbol)], term.do, term.given))
+                moves.append([("marginalisation", whole), ("states", enumerated(self._graph, whole, symbol) or whole)])
         return moves
 
     def _moved(self, combination: Combination, term: Term, steps: Steps) -> Combination:
         after = {old: weight for old, weight in combination.items() if old is not term}
         for new, weight in self._outcome(steps[-1][1]).items():
-            if total := after.pop(new, 0) + weight * combination[term]:
-                after[new] = total
+            if joined := after.pop(new, 0) + weight * combination[term]:
+                after[new] = joined
         return after
 
     def _combination(self, part: Expr) -> Combination:
@@ -230,10 +227,5 @@ def _total(multiples: Iterable[tuple[Fraction | int, Combination]]) -> Combinati
 
 
 def _added(combination: Combination) -> Expr:
-    def scaled(term: Expr, weight: Fraction) -> Expr:
-        number = Number(Decimal(weight.numerator) / weight.denominator)
-        return term if weight == 1 else number if term is ONE else product([number, term])
-
-    plus = [scaled(term, weight) for term, weight in combination.items() if weight > 0]
-    minus = [scaled(term, -weight) for term, weight in combination.items() if weight < 0]
-    return reduce(Difference, minus, reduce(Addition, plus or [ZERO]))
+    """The positive multiples, and then the negative ones."""
+    return total(sorted([(weight, term) for term, weight in combination.items()], key=lambda each: each[0] < 0))

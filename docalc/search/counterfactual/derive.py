@@ -86,7 +86,8 @@ class _Split:
 
 def derive_counterfactual(problem: Problem[Graph], term: Term, derive: Derive) -> Derivation | Refusal:
     """`derive` identifies ordinary terms, from the sources or else from the observed joint."""
-    _check_query(term)
+    limits.require(term.size, TERM_SIZE, "variables in one counterfactual term")
+    require_set_once(term)
     if twins := twin_labels(term.events):
         # The two labels may be one state or two, so the formula must serve either way.
         either = _left_open(term, [(name, label) for name, *labels in twins for label in labels])
@@ -168,11 +169,6 @@ class _Solver:
             return Refusal(term, gave_up=reason)
         reason = in_words(self._problem, term, certificate) if certificate else reason
         return Refusal(term, gave_up=f"The way that was tried needs the factor {printed(term)}. {reason}")
-
-
-def _check_query(term: Term) -> None:
-    limits.require(term.size, TERM_SIZE, "variables in one counterfactual term")
-    require_set_once(term)
 
 
 def _can_occur(problem: Problem[Graph], events: Sequence[Event]) -> bool:

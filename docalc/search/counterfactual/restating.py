@@ -83,7 +83,7 @@ def restated(problem: Problem[Graph], derive: Derive) -> Opening | None:
     return None
 
 
-def standing(problem: Problem[Graph], refusal: Refusal, derive: Derive) -> Refusal:
+def under_monotonicity(problem: Problem[Graph], refusal: Refusal, derive: Derive) -> Refusal:
     """The refusal with a certificate that holds under the assumed monotonicity, or else with none."""
     if not (monotone := problem.assumptions.monotone) or not refusal.certificate:
         return refusal

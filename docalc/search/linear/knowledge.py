@@ -15,6 +15,7 @@ from docalc.kernel.linear_model import Model, structure_of
 from docalc.kernel.modular import Vector
 from docalc.kernel.proof import Residual, Uncorrelated
 from docalc.kernel.terms import ONE, Coefficient, Covariance, Expr, Slope
+from docalc.search.irredundant import irredundant
 from docalc.search.linear.algebra import NOTHING, Weighted, multiplied, weighted_total
 
 PRIME = 2**61 - 1
@@ -92,10 +93,8 @@ class Knowledge:
         value, cause, response = self.model.slope(slope), slope.cause, slope.response
         if value == self.model.slope(direct := Coefficient(cause, response)):
             return direct
-        held = list(self.graph.named(self.graph.mask(slope.held)))
-        for name in list(held):
-            if value == self.model.slope(Slope(cause, response, fewer := [each for each in held if each != name])):
-                held = fewer
+        names = self.graph.named(self.graph.mask(slope.held))
+        held = irredundant(names, lambda fewer: value == self.model.slope(Slope(cause, response, fewer)))
         return Slope(cause, response, held)
 
     def learn(self, slope: Slope, formula: Expr, rule: str, *grounds: Uncorrelated) -> None:

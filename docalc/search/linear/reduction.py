@@ -6,7 +6,6 @@ from fractions import Fraction
 from math import prod
 
 from docalc import limits
-from docalc.errors import DocalcError
 from docalc.expr.places import places
 from docalc.kernel.binding import Place, replace_at
 from docalc.kernel.do_calculus import check_rule
@@ -28,9 +27,10 @@ from docalc.kernel.terms import (
     Term,
     Value,
 )
-from docalc.kernel.worlds import set_twice, subscripted
+from docalc.kernel.worlds import subscripted
 from docalc.search.linear.algebra import multiplied, times, total, weighted_total
 from docalc.search.linear.knowledge import PRIME, Knowledge
+from docalc.syntax.expressions import require_set_once
 from docalc.syntax.grammars import quote
 from docalc.syntax.printer import printed
 
@@ -163,8 +163,7 @@ class Reduction:
     def _mean(self, term: Term) -> Form:
         if not isinstance(term, Expectation):
             raise NotLinear(f"Linearity gives formulas for means, E[...], and {printed(term)} is a probability.")
-        if twice := set_twice(term):
-            raise DocalcError(f"{printed(term)} sets {quote(twice)} twice. Give it one value.")
+        require_set_once(term)
         outcome, *conditions = subscripted(term).events
         for each in conditions:
             if self._potential_outcome(each) != {((), each.variable): 1}:

@@ -10,7 +10,7 @@ from docalc.kernel.bits import members
 from docalc.kernel.errors import Rejected
 from docalc.kernel.graph import Edge, MixedGraph
 from docalc.kernel.linear import ELIMINATION
-from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, directions, moves, second_model, stepped
+from docalc.kernel.linear_ambiguity import Continuum, SecondSolution, differs, directions, second_model, stepped
 from docalc.kernel.linear_model import MOST_COVARIATES, Model
 from docalc.kernel.terms import Coefficient, Expr, Slope
 from docalc.search.linear.elimination import BUDGET, Elimination
@@ -41,7 +41,7 @@ class Solver(Knowledge):
 
     def is_free(self, expr: Expr) -> bool:
         """Whether a continuum of values fits the observed covariances."""
-        return moves(expr, self._tangent)
+        return differs(expr, self._tangent)
 
     @cached_property
     def moving(self) -> frozenset[Edge]:
@@ -66,7 +66,7 @@ class Solver(Knowledge):
         near = [each for each in groups if any(above.issuperset(edge) for edge in each)]
         near.sort(key=lambda each: (own.isdisjoint(each), len(each), sorted(each)))
         return Continuum(
-            next((each for each in near[:_GROUPS] if moves(query, stepped(self.model, each))), self.moving)
+            next((each for each in near[:_GROUPS] if differs(query, stepped(self.model, each))), self.moving)
         )
 
     def knows(self, slope: Slope) -> bool:
@@ -145,7 +145,7 @@ class Solver(Knowledge):
         for slope in islice((each for node in near for each in self.lacking(self.own(node))), _STARTS):
             if (value := self.model.slope(slope)) not in self._seconds:
                 self._seconds[value] = self._checked(self.elimination.second_solution(slope))
-            if (second := self._seconds[value]) and moves(query, (self.model, second[1])):
+            if (second := self._seconds[value]) and differs(query, (self.model, second[1])):
                 return second[0]
         return None
 

@@ -29,16 +29,16 @@ _SHORT = 20  # the size of a formula that is not worth trying to beat
 def derive_from(problem: Problem[Graph], term: Term) -> Derivation | Refusal:
     """A derivation of the term whose formula names only what the sources give, or the reason why there is none."""
     graph = problem.measured_graph(term)
-    found = _spelled(graph, problem, term, plan_from(graph, problem, term, 0 if problem.missing else 1))
+    found = _derivation(graph, problem, term, plan_from(graph, problem, term, 0 if problem.missing else 1))
     if not (problem.missing and isinstance(found, Refusal)) or found.certificate:
         return found
     complete = replace(problem, missing={})
-    start = _spelled(graph, complete, term, plan_from(graph, complete, term, _BRIEF))
+    start = _derivation(graph, complete, term, plan_from(graph, complete, term, _BRIEF))
     available = Available(graph, numbered_sources(graph, problem.sources, problem.missing))
     weighted = None if isinstance(start, Refusal) else recovered(problem, available, start)
     if weighted and weighted.formula.size <= _SHORT:
         return weighted
-    found = _spelled(graph, problem, term, plan_from(graph, problem, term, _BRIEF if weighted else 1))
+    found = _derivation(graph, problem, term, plan_from(graph, problem, term, _BRIEF if weighted else 1))
     if not weighted or isinstance(found, Refusal):
         return weighted or found
     # Nested quotients of the variables' own distributions are hard to read, and fitted models estimate them badly.
@@ -58,15 +58,15 @@ def other_derivations(problem: Problem[Graph], term: Term) -> list[Derivation]:
     form = available.canonical(effect_of(graph, term))
     fixed = among(states_of(graph, term), form.nodes)
     plans = [plan for plan in available.leaves(form) if among(plan.states, form.nodes) <= fixed]
-    found = [_spelled(graph, problem, term, plan) for plan in (*plans, *Factoriser(available).each(form, fixed))]
+    found = [_derivation(graph, problem, term, plan) for plan in (*plans, *Factoriser(available).each(form, fixed))]
     fewer = [some for at in range(len(sources)) for some in (sources[at : at + 1], sources[:at] + sources[at + 1 :])]
     for some in dict.fromkeys(fewer) if len(sources) > 1 else ():
         part = replace(problem, sources=some)
-        found.append(_spelled(graph, part, term, plan_from(graph, part, term, _BRIEF)))
+        found.append(_derivation(graph, part, term, plan_from(graph, part, term, _BRIEF)))
     return [each for each in found if not isinstance(each, Refusal)]
 
 
-def _spelled(graph: Admg, problem: Problem[Graph], term: Term, plan: Plan | Refusal) -> Derivation | Refusal:
+def _derivation(graph: Admg, problem: Problem[Graph], term: Term, plan: Plan | Refusal) -> Derivation | Refusal:
     if isinstance(plan, Refusal):
         return plan
     steps = PlanSteps(graph, term, without_detours(graph, plan, term, problem.sources))

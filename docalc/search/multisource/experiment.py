@@ -1,6 +1,6 @@
 """Which further experiment would identify a term."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,6 +15,7 @@ from docalc.kernel.projection import project
 from docalc.kernel.sources import SEEN, numbered_sources, states_of
 from docalc.kernel.terms import Event, Term, plain
 from docalc.search.hedges import hedge_hull, relevant
+from docalc.search.irredundant import irredundant
 from docalc.search.multisource.available import Available
 from docalc.search.multisource.derive import plan_from
 from docalc.search.multisource.factors import Factoriser
@@ -102,11 +103,10 @@ def _supplying(admg: Admg, problem: Problem[Graph], term: Term, districts: list[
     return _experiment(admg, term, acted, measured, forced)
 
 
-def _fewest(nodes: Nodes, order: Iterable[Nodes], serves: Callable[[Nodes], bool]) -> Nodes:
-    for node in order:
-        if serves(nodes ^ node):
-            nodes ^= node
-    return nodes
+def _fewest(nodes: Nodes, order: Sequence[Nodes], serves: Callable[[Nodes], bool]) -> Nodes:
+    """The nodes without those in the `order` that are not needed."""
+    fixed = nodes & ~sum(order)
+    return fixed | sum(irredundant(order, lambda rest: serves(fixed | sum(rest))))
 
 
 def _experiment(graph: Admg, term: Term, acted: Nodes, measured: Nodes, forced: Nodes) -> Term:
