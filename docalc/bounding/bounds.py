@@ -100,10 +100,27 @@ def bound(answer: Answer, data: Sequence[Data], options: Options) -> Bounds:
             f'Bounds are for discrete models, not linear ones. Leave out "linear". With it, {answer.refusal}'
         )
     projections = Projections(replace(problem, graph=graph.replace(absent={})) if graph.absent else problem)
+    tables, continuous = _discrete_tables(problem, data, projections, failure)
+    if continuous:
+        notes.append(f"{listing(continuous)} looks continuous and was left out. Group its values to use it.")
+    samples = Samples(tables, _unseen_states(tables, query))
+    if len({are_probabilities(sample) for sample in samples.samples}) > 1:
+        raise DocalcError("The weights of one data set sum to 1, and another's are counts. Give counts for all.")
+    projections.monotone = [_spelled(each, samples) for each in projections.monotone]
+    if projections.monotone and not failure:
+        with suppress(DocalcError):  # then the programs say what there is to say
+            return _point(solve(_with_states(problem, samples)), data, options)
+    return _by_programs(problem, projections, tables, samples, options, notes)
+
+
+def _discrete_tables(
+    problem: Problem[Graph], data: Sequence[Data], projections: Projections, failure: DocalcError | None
+) -> tuple[list[Dataset], list[str]]:
+    """The data's discrete columns, and the names of the others. The `failure` of a formula goes before a new error."""
     tables = (
         measured(problem, data, projections.columns)
         if problem.sources
-        else [open_data(data[0], projections.columns, graph)]
+        else [open_data(data[0], projections.columns, problem.graph)]
     )
     continuous = list(dict.fromkeys(name for table in tables for name in table.continuous(few_rows=False)))
     if needed := [name for name in continuous if name in projections.asked]:
@@ -111,8 +128,6 @@ def bound(answer: Answer, data: Sequence[Data], options: Options) -> Bounds:
             f"Bounds need discrete data, and {listing(needed)} looks continuous. "
             "Group its values, or name it in discrete= (--discrete) to take each value as a state."
         )
-    if continuous:
-        notes.append(f"{listing(continuous)} looks continuous and was left out. Group its values to use it.")
     usable = [name for table in tables for name in table.columns if name not in continuous]
     if absent := sorted(projections.asked.difference(usable)):
         raise failure or DocalcError(f"Bounds need the states of {listing(absent)}, which no source has a column for.")
@@ -120,13 +135,19 @@ def bound(answer: Answer, data: Sequence[Data], options: Options) -> Bounds:
         tables, projections.studies = open_studies(problem, data, usable)
     else:
         tables = [tables[0].select(usable)]
-    samples = Samples(tables, _unseen_states(tables, query))
-    if len(exact := {are_probabilities(sample) for sample in samples.samples}) > 1:
-        raise DocalcError("The weights of one data set sum to 1, and another's are counts. Give counts for all.")
-    projections.monotone = [_spelled(each, samples) for each in projections.monotone]
-    if projections.monotone and not failure:
-        with suppress(DocalcError):  # then the programs say what there is to say
-            return _point(solve(_with_states(problem, samples)), data, options)
+    return tables, continuous
+
+
+def _by_programs(
+    problem: Problem[Graph],
+    projections: Projections,
+    tables: Sequence[Dataset],
+    samples: Samples,
+    options: Options,
+    notes: list[str],
+) -> Bounds:
+    """The bounds on each cell of the query, with their intervals. It adds to the `notes`."""
+    query, graph = problem.query, problem.graph
     symbols = open_symbols(query)
     states = {axis_name(symbol): samples.states(symbol.variable) for symbol in symbols}
     shape = [len(each) for each in states.values()]
@@ -136,7 +157,7 @@ def bound(answer: Answer, data: Sequence[Data], options: Options) -> Bounds:
     notes += ["The bounds make no use of the graph's labels, which may narrow them."] * bool(graph.absent)
     notes += [*found.notes, *(note for table in tables for note in na_label_notes(table, table.columns))]
     ranges = intervals = plain = np.array([each[:2] for each in found.ranges])
-    if all(exact):
+    if all(map(are_probabilities, samples.samples)):
         notes.append("The weights sum to 1, so they are taken as probabilities that are exact but for rounding.")
     elif not found.contradiction:
         ranges, intervals = cross_fitted(query, cells, found, samples, options)
