@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from math import log10
 from typing import Any, Literal
 
 from docalc.kernel.errors import DocalcError as DocalcError
@@ -73,6 +74,12 @@ def listing(names: Iterable[str], most: int = 12) -> str:
 def counted(number: int, noun: str) -> str:
     """A number with its noun: "1 step", "1,200 steps"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def told_apart(one: float, other: float) -> str:
+    """Two different numbers, with enough decimals to show it: "0.125 and 0.250"."""
+    digits = max(3, 2 - int(log10(abs(one - other))))
+    return f"{one:.{digits}f} and {other:.{digits}f}"
 
 
 def visible(name: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:

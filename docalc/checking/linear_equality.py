@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from docalc.checking.linear_counterexample import MOST_NODES, random_linear_model, with_numbers
-from docalc.errors import DocalcError
+from docalc.errors import DocalcError, told_apart
 from docalc.expression import Expression
 from docalc.graph.graph import Graph
 from docalc.kernel.binding import part_at, replace_at
@@ -62,8 +62,7 @@ def linear_refutation(graph: Graph, one: Expr, other: Expr) -> tuple[LinearModel
                 model = LinearModel(graph, model.slopes, model.errors, rng.uniform(-2, 2, len(graph.nodes)).round(2))
             left, right = (float(model.query(Expression(side))) for side in both.children)
             if abs(left - right) > _ROUNDING * max(1, abs(left), abs(right)):
-                digits = max(3, 2 - int(np.log10(abs(left - right))))
                 sides = " and ".join(str(Expression(side)) for side in both.children)
                 named = "they" if both == Difference(one, other) else sides
-                return model, f"{named} are {left:.{digits}f} and {right:.{digits}f}"
+                return model, f"{named} are {told_apart(left, right)}"
     return None
