@@ -1,6 +1,6 @@
 """A query has no value under conditions that never occur. Its formula cannot tell, where it has dropped them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,10 +8,10 @@ from docalc.data.dataset import Columns, Dataset
 from docalc.data.labels import BLANK, match_state
 from docalc.errors import DocalcError, listing
 from docalc.estimation.discrete.blanks import coded_rows
+from docalc.estimation.record import written_terms
 from docalc.graph.graph import Graph
 from docalc.kernel.problem import Problem
-from docalc.kernel.ranges import ranges_of
-from docalc.kernel.terms import Event, Expr, Indicator, Symbol, Term
+from docalc.kernel.terms import Event, Expr, Symbol
 from docalc.numeric.scalars import continuous_value
 from docalc.numeric.table import Mask
 from docalc.syntax.grammars import quote
@@ -20,7 +20,7 @@ from docalc.syntax.grammars import quote
 def require_occurring(query: Expr, formula: Expr, graph: Graph, table: Dataset, extrapolates: bool) -> None:
     """Some row must meet each term's conditions, with the treatments that affect them. So must each cell of a table."""
     kept = [{event.variable for event in term.given} for term in formula.terms()]
-    for term, ranges in dict(_terms(query)).items():
+    for term, ranges in dict(written_terms(query)).items():
         given = [event for event in term.given if not event.world and table.source.has(event.variable)]
         names = {event.variable for event in given}
         if not names or any(names <= each for each in kept):
@@ -69,16 +69,6 @@ def require_occurring_somewhere(
     if faults:
         raise faults[0]
     return None
-
-
-def _terms(query: Expr) -> Iterator[tuple[Term, Sequence[Indicator]]]:
-    """Each term as it was written, with its ranges."""
-    if ranged := ranges_of(query):
-        yield ranged
-    elif isinstance(query, Term):
-        yield query, ()
-    for child in () if ranged else query.children:
-        yield from _terms(child)
 
 
 def _require_within(rows: Columns, name: str, label: str) -> None:

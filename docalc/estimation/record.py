@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from docalc.expr.places import settings
 from docalc.kernel.ranges import ranges_of
-from docalc.kernel.terms import Expr, Term, nested_events
+from docalc.kernel.terms import Expr, Indicator, Term
 from docalc.numeric.table import Array, Codes, Mask
 
 
@@ -67,11 +68,22 @@ class Fit:
     complete: "Callable[[], Fit] | None" = None
 
 
+def written_terms(query: Expr) -> list[tuple[Term, Sequence[Indicator]]]:
+    """Each term as it was written, with its ranges."""
+    found, pending = list[tuple[Term, Sequence[Indicator]]](), [query]
+    while pending:
+        if ranged := ranges_of(part := pending.pop()):
+            found.append(ranged)
+        elif isinstance(part, Term):
+            found.append((part, ()))
+        else:
+            pending += reversed(part.children)
+    return found
+
+
 def asked_terms(query: Expr) -> list[Term]:
     """The query's terms without those that only weight a range, as P(Age) does in E[Y | Age>=65]."""
-    if found := ranges_of(query):
-        return [found[0]]
-    return [query] if isinstance(query, Term) else [each for part in query.children for each in asked_terms(part)]
+    return [term for term, _ in written_terms(query)]
 
 
 def outcomes_of(query: Expr) -> list[str]:
@@ -80,5 +92,4 @@ def outcomes_of(query: Expr) -> list[str]:
 
 def treatments_of(query: Expr) -> list[str]:
     """The variables that the query sets, by do() or in a subscript."""
-    acted = [event for term in query.terms() for event in (*term.do, *(e for each in term.events for e in each.world))]
-    return sorted({event.variable for event in nested_events(acted) if event.value})
+    return sorted(settings(query))
