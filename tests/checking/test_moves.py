@@ -148,7 +148,8 @@ def test_a_hint_names_the_move_that_led_astray():
         ("P(Y_{X=1})", {}, "subscript"),
         ("P(Y)", {"graph": None}, "needs its graph"),
         ("P(Y)", {"graph": "X -- Y"}, "X -- Y"),
-        ("P(V0)", {"graph": "; ".join(f"V{i}" for i in range(5_001))}, "the limit is 5,000"),
+        ("P(V0)", {"graph": "; ".join(f"V{i}" for i in range(1_001))}, "the limit is 1,000"),
+        (" ".join(f"P(V{i})" for i in range(71)), {"graph": "; ".join(f"V{i}" for i in range(71))}, "limit is 5,000"),
     ],
 )
 def test_bad_input(line, options, message):
