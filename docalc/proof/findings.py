@@ -31,14 +31,7 @@ _LINEAR = (
 
 def findings(answer: Answer) -> tuple[list[str], list[str]]:
     """Sentences on what the kernel has established, and on what it has not."""
-    problem, line, query = answer.problem, last_line(answer), printed(answer.asked)
-    data = listing(map(printed, problem.sources), most=5) or "the joint distribution of the observed variables"
-    data += "".join(
-        f", with {quote(name)} seen only where {quote(flag)}=1" for name, flag in [*problem.missing.items()][:5]
-    )
-    data += ", and so on" * (len(problem.missing) > 5)
-    graph = "any DAG of the pattern" if problem.graph.undirected else "the graph"
-    graph = graph if problem.graph.kind == "dag" else f"any diagram of the {problem.graph.kind.upper()}"
+    problem, line = answer.problem, last_line(answer)
     shown, not_shown = [], ["That the graph is right. Nothing here looks at data."]
     for label, inputs in problem.policies.items():
         forms = [f"{quote(x)} from {listing(map(quote, z)) or 'no other variable'}" for x, z in inputs.items()]
@@ -49,44 +42,68 @@ def findings(answer: Answer) -> tuple[list[str], list[str]]:
         f"That {quote(x.variable)} has no states but {listing(map(quote, states))}."
         for x, states in problem.cells.items()
     ]
-    if line and answer.uses_linearity:
-        shown.append(f"{query} equals the last line in every linear model of the graph in which no divisor is 0.")
-        not_shown.append(_LINEAR)
-        not_shown += ["That the assumed monotonicity is right."] * bool(problem.assumptions.monotone)
-    elif line:
-        rules = {line.rule for line in answer.verdict[1][0].lines}
-        graph += " that has the declared states" * ("states" in rules)
-        shown.append(
-            f"{printed(shown_query(answer.cases[0].problem))} equals the last line in every positive model of {graph}."
-        )
-        shown += ["The first line is what the query means under any such policy."] * bool(problem.mixture)
-        not_shown += ["That the assumed monotonicity is right."] * ("monotonicity" in rules)
-        if rules & {"consistency", "exclusion", "independence"}:
-            not_shown.append("That noise is independent across worlds, as the rules for counterfactuals assume.")
+    if line:
+        _on_equality(answer, shown, not_shown)
     if answer.status == "identified":
         formula = (
             "The last line" if line else f"Each of {counted(len(answer.cases), 'cell')} has a proved formula, which"
         )
-        shown.append(f"{formula} uses only {data}. So the query is identified.")
-    elif answer.status == "not identifiable" and problem.assumptions.linear:
-        shown.append(f"No formula over {data} gives {query} in all linear models. {answer.reason}")
-        not_shown += [_LINEAR, "That no formula exists under further assumptions, such as errors that are not normal."]
+        shown.append(f"{formula} uses only {_data(answer)}. So the query is identified.")
     elif answer.status == "not identifiable":
-        kinds = [_THEOREMS[type(each)] for case in answer.evidence.cases for _, each in case.certificates]
-        kinds += ["a possibly causal path that starts undirected (LaPlante and Perković, 2025)"] * bool(
-            answer.disagreement
-        )
-        shown.append(f"No formula over {data} gives {query}. The certificate is {listing(dict.fromkeys(kinds))}.")
-        shown += [f"The certificate holds under {each} too." for each in stated(problem.assumptions)]
-        shown += ["It is about one diagram, which is in the class."] * bool(answer.cases[0].diagram)
-        shown.append("That is about formulas that hold for any number of states.")
-        not_shown.append("The theorem behind the certificate, which the kernel takes from the literature.")
-        not_shown.append("That no formula exists under further assumptions, such as linearity or two states.")
-        if declared := listing(map(quote, problem.graph.states), most=5):
-            not_shown.append(f"That no formula exists for just the declared states of {declared}.")
+        _on_refusal(answer, shown, not_shown)
     else:
         not_shown.insert(0, f"That the query is identified. {_shortfall(answer, line)}")
     return [*shown, *answer.premises], [*not_shown, *answer.caveats]
+
+
+def _data(answer: Answer) -> str:
+    """What a formula may use."""
+    problem = answer.problem
+    data = listing(map(printed, problem.sources), most=5) or "the joint distribution of the observed variables"
+    data += "".join(
+        f", with {quote(name)} seen only where {quote(flag)}=1" for name, flag in [*problem.missing.items()][:5]
+    )
+    return data + ", and so on" * (len(problem.missing) > 5)
+
+
+def _on_equality(answer: Answer, shown: list[str], not_shown: list[str]) -> None:
+    """Add in which models the query equals the last line."""
+    problem, query = answer.problem, printed(answer.asked)
+    if answer.uses_linearity:
+        shown.append(f"{query} equals the last line in every linear model of the graph in which no divisor is 0.")
+        not_shown.append(_LINEAR)
+        not_shown += ["That the assumed monotonicity is right."] * bool(problem.assumptions.monotone)
+        return
+    graph = "any DAG of the pattern" if problem.graph.undirected else "the graph"
+    graph = graph if problem.graph.kind == "dag" else f"any diagram of the {problem.graph.kind.upper()}"
+    rules = {line.rule for line in answer.verdict[1][0].lines}
+    graph += " that has the declared states" * ("states" in rules)
+    shown.append(
+        f"{printed(shown_query(answer.cases[0].problem))} equals the last line in every positive model of {graph}."
+    )
+    shown += ["The first line is what the query means under any such policy."] * bool(problem.mixture)
+    not_shown += ["That the assumed monotonicity is right."] * ("monotonicity" in rules)
+    if rules & {"consistency", "exclusion", "independence"}:
+        not_shown.append("That noise is independent across worlds, as the rules for counterfactuals assume.")
+
+
+def _on_refusal(answer: Answer, shown: list[str], not_shown: list[str]) -> None:
+    """Add what the certificate rules out."""
+    problem, query, data = answer.problem, printed(answer.asked), _data(answer)
+    if problem.assumptions.linear:
+        shown.append(f"No formula over {data} gives {query} in all linear models. {answer.reason}")
+        not_shown += [_LINEAR, "That no formula exists under further assumptions, such as errors that are not normal."]
+        return
+    kinds = [_THEOREMS[type(each)] for case in answer.evidence.cases for _, each in case.certificates]
+    kinds += ["a possibly causal path that starts undirected (LaPlante and Perković, 2025)"] * bool(answer.disagreement)
+    shown.append(f"No formula over {data} gives {query}. The certificate is {listing(dict.fromkeys(kinds))}.")
+    shown += [f"The certificate holds under {each} too." for each in stated(problem.assumptions)]
+    shown += ["It is about one diagram, which is in the class."] * bool(answer.cases[0].diagram)
+    shown.append("That is about formulas that hold for any number of states.")
+    not_shown.append("The theorem behind the certificate, which the kernel takes from the literature.")
+    not_shown.append("That no formula exists under further assumptions, such as linearity or two states.")
+    if declared := listing(map(quote, problem.graph.states), most=5):
+        not_shown.append(f"That no formula exists for just the declared states of {declared}.")
 
 
 def _shortfall(answer: Answer, line: Expr | None) -> str:

@@ -142,7 +142,8 @@ def _without(graph: Graph, one: str, edge: str, other: str) -> Graph:
     left = [pair for pair in getattr(graph, ALL_EDGES[edge]) if pair not in gone]
     arrows = [*(left if edge == "->" else graph.directed), *((e.tail, e.head) for e in graph.lagged if e.edge == "->")]
     # A context can only name a parent.
-    lagged = [e._replace(absent=surviving({e[:3:2]: e.absent}, arrows).get(e[:3:2], ())) for e in graph.lagged]
+    labels = [surviving({(e.tail, e.head): e.absent}, arrows).get((e.tail, e.head), ()) for e in graph.lagged]
+    lagged = [each._replace(absent=label) for each, label in zip(graph.lagged, labels, strict=True)]
     return _changed(graph, lagged=lagged, **{ALL_EDGES[edge]: left})
 
 
