@@ -12,6 +12,7 @@ import numpy as np
 
 from docalc.expr.places import transform
 from docalc.kernel.ranges import ranges_of
+from docalc.kernel.recursion import Recursion, run
 from docalc.kernel.terms import (
     Addition,
     Additive,
@@ -59,20 +60,22 @@ def centring(query: Expr, formula: Expr, termwise: bool, centre: Callable[[str],
     outcomes = {term.outcome[0].variable for term in query.terms() if isinstance(term, Expectation)}
     centres = {name: found for name in outcomes.intersection(formula.variables()) - named if (found := centre(name))}
 
-    def restored(asked: Expr, part: Expr) -> Expr | None:
+    def restored(asked: Expr, part: Expr) -> Recursion[Expr | None]:
         if centres.keys().isdisjoint(asked.variables()):
             return part
-        parts = list(_summands(asked, 1))
+        parts = list(_summands(asked))
         means = [(each.outcome[0].variable, factor) for each, factor in parts if isinstance(each, Expectation)]
         if len(means) == len(parts):
             return _plus(part, sum(factor * centres.get(name, 0) for name, factor in means))
         same = type(part) is type(asked) and len(part.children) == len(asked.children)
         if not (termwise and same and isinstance(asked, Additive | Product | Ratio)) or ranges_of(asked):
             return None
-        children = [each for each in map(restored, asked.children, part.children) if each]
-        return part.with_children(children) if len(children) == len(part.children) else None
+        children = []
+        for pair in zip(asked.children, part.children, strict=True):
+            children.append((yield restored(*pair)))
+        return part.with_children(children) if all(children) else None
 
-    whole = restored(query, formula)
+    whole = run(restored(query, formula))
     return Centring(whole, centres) if whole else Centring(formula, {})
 
 
@@ -85,14 +88,16 @@ def _plus(part: Expr, number: float) -> Expr:
     return (Addition if number > 0 else Difference)(part, Number(repr(abs(number)))) if number else part
 
 
-def _summands(query: Expr, factor: float) -> Iterator[tuple[Expr, float]]:
+def _summands(query: Expr) -> Iterator[tuple[Expr, float]]:
     """What is added up, but for plain numbers, each with its factor. A term with ranges counts as that term."""
-    others = [each for each in factors(query) if not isinstance(each, Number)]
-    factor *= prod(float(each.value) for each in factors(query) if isinstance(each, Number))
-    if len(others) > 1:
-        yield query, factor
-    elif others and isinstance(part := others[0], Additive):
-        yield from _summands(part.children[0], factor)
-        yield from _summands(part.children[1], factor * part.sign)
-    elif others:
-        yield (ranges_of(others[0]) or others)[0], factor
+    pending = [(query, 1.0)]
+    while pending:
+        whole, factor = pending.pop()
+        others = [each for each in factors(whole) if not isinstance(each, Number)]
+        factor *= prod(float(each.value) for each in factors(whole) if isinstance(each, Number))
+        if len(others) > 1:
+            yield whole, factor
+        elif others and isinstance(part := others[0], Additive):
+            pending += [(part.children[1], factor * part.sign), (part.children[0], factor)]
+        elif others:
+            yield (ranges_of(others[0]) or others)[0], factor

@@ -19,10 +19,11 @@ from docalc.estimation.diagnostics import Check, diagnose
 from docalc.estimation.intervals import fieller
 from docalc.estimation.plots import axes_for
 from docalc.estimation.record import Fit, treatments_of
+from docalc.expr.places import addends
 from docalc.expression import Expression
 from docalc.graph.graph import Graph, Names, as_names
 from docalc.kernel.ranges import ranges_of
-from docalc.kernel.terms import Additive, Difference, Expr, Number, Ratio, Term
+from docalc.kernel.terms import Difference, Expr, Number, Ratio, Term
 from docalc.numeric.table import Array
 from docalc.render.document import Block, Document, Equation, Facts, Grid, Paragraph
 
@@ -235,9 +236,7 @@ def _is_ratio(query: Expr) -> bool:
 
 
 def _is_linear(query: Expr) -> bool:
-    if isinstance(query, Additive):
-        return all(map(_is_linear, query.children))
-    return isinstance(query, Term | Number) or bool(ranges_of(query))
+    return all(isinstance(part, Term | Number) or ranges_of(part) for _, part in addends(query))
 
 
 def _adjusts(query: Expression, formula: Expression, graph: Graph, fit: Fit) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from operator import is_
 
 from docalc.kernel.binding import Place, map_events, part_at
-from docalc.kernel.terms import Event, Expr, Sum, Symbol, Term, nested_events
+from docalc.kernel.terms import Additive, Event, Expr, Sum, Symbol, Term, nested_events
 
 
 def transform(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
@@ -29,6 +29,26 @@ def places(expr: Expr) -> Iterator[tuple[Place, Expr]]:
 def term_places(expr: Expr) -> list[tuple[Place, Term]]:
     """Each use of a term with its place, from left to right."""
     return [(place, part) for place, part in places(expr) if isinstance(part, Term)]
+
+
+def addends(whole: Expr) -> list[tuple[int, Expr]]:
+    """What the expression adds up, from left to right, each with its sign."""
+    found, pending = [], [(1, whole)]
+    while pending:
+        sign, part = pending.pop()
+        if isinstance(part, Additive):
+            pending += [(sign * part.sign, part.children[1]), (sign, part.children[0])]
+        else:
+            found.append((sign, part))
+    return found
+
+
+def height(expr: Expr) -> int:
+    """How many levels lie below the expression."""
+    heights: dict[int, int] = {}
+    for part in expr.parts():
+        heights[id(part)] = max([heights[id(child)] + 1 for child in part.children], default=0)
+    return heights[id(expr)]
 
 
 def bound_at(expr: Expr, place: Place) -> list[Symbol]:

@@ -9,7 +9,7 @@ from math import prod
 from docalc import limits
 from docalc.errors import DocalcError
 from docalc.expr.digest import Digests
-from docalc.expr.places import left_open, places, term_places
+from docalc.expr.places import addends, left_open, places, term_places
 from docalc.kernel.axioms import as_sum
 from docalc.kernel.binding import Place, fresh, map_events, replace_at
 from docalc.kernel.errors import Rejected
@@ -98,12 +98,12 @@ class _Restater(Folder):
     def _collect(self, place: Place, part: Expr) -> bool:
         if not isinstance(part, Additive):
             return False
-        addends, digest = _addends(part), Digests().digest
-        for sign, addend in addends:
+        summands, digest = addends(part), Digests().digest
+        for sign, addend in summands:
             for factor, whole, written in self._wholes(addend):
-                missing = Counter((sign * factor * own, digest(piece)) for own, piece in _addends(written))
+                missing = Counter((sign * factor * own, digest(piece)) for own, piece in addends(written))
                 rest = []
-                for each in addends:
+                for each in summands:
                     if missing[key := (each[0], digest(each[1]))]:
                         missing[key] -= 1
                     else:
@@ -192,30 +192,19 @@ def _by_one_rule(graph: MixedGraph, one: Expr, other: Expr, monotone: Monotone) 
 
 def _multiplied_out(whole: Expr) -> int:
     """How many addends the expression has once its products are multiplied out. A denominator stays whole."""
-    addends: dict[int, int] = {}
+    totals: dict[int, int] = {}
     for part in whole.parts():
-        counts = [addends[id(child)] for child in part.children[: 1 if isinstance(part, Ratio) else None]]
-        addends[id(part)] = sum(counts) if isinstance(part, Additive) else prod(counts)
-    return addends[id(whole)]
+        counts = [totals[id(child)] for child in part.children[: 1 if isinstance(part, Ratio) else None]]
+        totals[id(part)] = sum(counts) if isinstance(part, Additive) else prod(counts)
+    return totals[id(whole)]
 
 
 def _with_event(term: Term, old: Event, new: Event) -> Term:
     return map_events(term, lambda event: event._replace(value=new.value) if event[:2] == old[:2] else event)
 
 
-def _addends(whole: Expr) -> list[Addend]:
-    found, pending = [], [(1, whole)]
-    while pending:
-        sign, part = pending.pop()
-        if isinstance(part, Additive):
-            pending += [(sign * part.sign, part.children[1]), (sign, part.children[0])]
-        else:
-            found.append((sign, part))
-    return found
-
-
-def _added(addends: list[Addend]) -> Expr:
-    (sign, first), *rest = addends
+def _added(summands: list[Addend]) -> Expr:
+    (sign, first), *rest = summands
     whole = first if sign > 0 else Difference(ZERO, first)
     for sign, addend in rest:
         whole = Addition(whole, addend) if sign > 0 else Difference(whole, addend)

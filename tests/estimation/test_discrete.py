@@ -286,3 +286,11 @@ def test_many_thin_cells_get_the_whole_variance(rows):
     # The shares of Z add the spread of the cells' means, which is noise too.
     assert found.standard_error == pytest.approx(np.sqrt(2 / (300 * rows) * (1 + 1 / (2 * rows))), rel=0.07)
     assert found.interval[1] - found.value >= 1.959 * found.standard_error
+
+
+def test_a_sum_may_be_longer_than_the_stack_is_deep():
+    data, query = {"X": [0, 0, 1, 1] * 10, "Y": [0, 1, 2, 4] * 10}, "E[Y | do(X=1)]" + " + 1" * 1_200
+    found = dc.estimate(query, "X -> Y", data)
+    assert found.value == pytest.approx(1_203) and found.sensitivity(null=1_200).robustness_value > 0
+    with pytest.raises(dc.DocalcError, match="nested models"):
+        dc.estimate(query, "X -> Y", data, method="doubly robust")

@@ -32,6 +32,7 @@ from docalc.estimation.fitted.nodes import (
 )
 from docalc.estimation.fitted.reading import Sample
 from docalc.estimation.fitted.rows import FEW_STATES, SOURCE
+from docalc.expr.places import height
 from docalc.expr.pooling import Pool, pooling_weights
 from docalc.kernel.binding import fresh
 from docalc.kernel.terms import (
@@ -118,6 +119,8 @@ class Compiler:
         """The formula as one number, with these values for its free symbols."""
         way_out = "Group the continuous columns into a few states."
         limits.require(formula.size, FORMULA_SIZE, "variables in a formula for fitted models", way_out)
+        # The walk recurses, so its depth is checked first too. A model takes a sum, a product and perhaps a ratio.
+        limits.require(height(formula) / 3, FORMULA_DEPTH, "nested models", way_out)
         node = self._function(self._visit(formula, values))
         limits.require(node.height, FORMULA_DEPTH, "nested models", way_out)
         return node
