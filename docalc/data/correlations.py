@@ -24,8 +24,10 @@ class Correlations:
     def __init__(self, rows: Columns, names: Sequence[str]) -> None:
         numbers, codes, states, weights, _ = rows
         codes, states = dict(codes), dict(states)
-        for name, column in codes.items():  # a declared state that no row has would be a constant
-            occurring = tuple(states[name][code] for code in used(Coded(column, states[name])))
+        # A declared state that no row has would be a constant.
+        self.states = {name: np.array(used(Coded(column, states[name]))) for name, column in codes.items()}
+        for name, column in codes.items():
+            occurring = tuple(states[name][code] for code in self.states[name])
             codes[name], states[name] = recoded(Coded(column, states[name]), occurring), occurring
         self.total, self.continuous = float(weights.sum()), list(numbers)
         self.sizes = [int(np.ptp(numbers[name]) > 0) if name in numbers else len(states[name]) - 1 for name in names]

@@ -181,7 +181,7 @@ def covariance_of(chunks: Iterable[tuple[slice, Array]], weights: Array) -> Arra
 
 def partial_correlation(covariance: Array, n: float, x: int, y: int, given: Sequence[int] = ()) -> Independence:
     """Student's test of the partial correlation, which is the statistic. x, y and given index the covariance."""
-    rest, used = _residual_covariance(covariance, [x, y], given)
+    rest, used = residual_covariance(covariance, [x, y], given)
     (xx, xy), (_, yy) = rest.tolist()
     df = n - used - 2
     if df <= 0 or xx <= _COLLINEAR * covariance[x, x] or yy <= _COLLINEAR * covariance[y, y]:
@@ -196,7 +196,7 @@ def canonical_correlation(
     """Pillai's test, for sides such as a category's indicators. The statistic is the largest correlation."""
     if len(x) == len(y) == 1:
         return partial_correlation(covariance, n, x[0], y[0], given)
-    rest, used = _residual_covariance(covariance, [*x, *y], given)
+    rest, used = residual_covariance(covariance, [*x, *y], given)
     blocks = (x, rest[: len(x), : len(x)]), (y, rest[len(x) :, len(x) :])
     whitened = [whitening(block, covariance.diagonal()[list(side)]) for side, block in blocks]
     few, many = sorted(side.shape[1] for side in whitened)
@@ -216,7 +216,7 @@ def whitening(covariance: Array, whole: Array | None = None) -> Array:
     return np.asarray(axes[:, kept] / np.sqrt(variances[kept]))
 
 
-def _residual_covariance(covariance: Array, kept: Sequence[int], given: Sequence[int]) -> tuple[Array, int]:
+def residual_covariance(covariance: Array, kept: Sequence[int], given: Sequence[int]) -> tuple[Array, int]:
     """The covariance once `given` is regressed out, and how many of those columns were not redundant."""
     order = [*given, *kept]
     rest, used = covariance.take(order, 0).take(order, 1), 0

@@ -102,7 +102,7 @@ def check_graph(
     correlations = CorrelationTests(table, correlated, continuous) if linear else None
     table.load(family for family in families if family not in linear)
     outcomes = [
-        correlations.test(family, None)
+        correlations.test(family, None if test else alpha)
         if correlations and family in linear
         else _on_counts(table, family, test, len(families))
         for family in progress.track(families, "Testing", unit="test")
@@ -121,7 +121,7 @@ def check_graph(
         rejecting = max((each.p for each in tests if each.adjusted_p < alpha), default=-1)
         for at, family in enumerate(families):
             if family in linear and outcomes[at][1].p <= rejecting:
-                outcomes[at] = correlations.test(family, alpha)
+                outcomes[at] = correlations.test(family, alpha, close=True)
         tests = _corrected(everything, outcomes, correction)
     rows, dropped = (table.total, table.dropped) if tests else (0.0, 0.0)
     return GraphCheck(tests, float(alpha), correction, rows, dropped, tuple(continuous), notes)
@@ -188,7 +188,7 @@ def _in_context(
     if not (rows := rows_in(table, family := (x, y, *given), context, continuous)):
         return "none: no row has the context", independence.SILENT
     if test == TESTS[2] or not set(family).isdisjoint(continuous):
-        return CorrelationTests(rows, family, continuous).test(family, None if test else alpha)
+        return CorrelationTests(rows, family, continuous).test(family, None if test else alpha, close=True)
     return _on_counts(rows, family, test)
 
 

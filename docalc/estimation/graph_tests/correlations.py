@@ -1,93 +1,128 @@
-"""Tests of a graph on columns of which some are continuous."""
+"""Tests of independence on columns of which some are continuous."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from docalc.checking.constraints import Constraint
-from docalc.data.correlations import Correlations
 from docalc.data.dataset import Dataset
-from docalc.estimation.fitted.basis import Basis, Coding
-from docalc.estimation.fitted.frames import matrix
-from docalc.estimation.fitted.rows import Rows
 from docalc.estimation.graph_tests import verma
+from docalc.estimation.graph_tests.covariance_measure import CovarianceMeasure
+from docalc.estimation.graph_tests.curves import Curves, orthonormal
 from docalc.numeric import independence
-from docalc.numeric.covariances import residuals
-from docalc.numeric.independence import Outcome, covariance_of
+from docalc.numeric.independence import Independence, Outcome, covariance_of
 from docalc.numeric.table import Array
 
 _CERTAIN = 1e-9  # a p that rejects under any correction, so that the plainest test may stand
+_STRONG = 60  # a linear test's chi-square, from which a closer test may well reach that p
 _UNEQUAL = 1.1  # the factor on a statistic's variance from which it is allowed for
+_EVIDENT = 0.01  # the p-value from which curves in the conditions are allowed for
+_HINT = 0.1  # the p-value under which a sample's curves call for a test on more rows
+_CURVES_SHARE = 0.2  # of the level, for the tests of curves
+_WIDEST, _CELLS = 300, 2_500  # columns and states of the conditions; products of the two ends' states
 
 
 class CorrelationTests:
     def __init__(self, table: Dataset, names: Sequence[str], continuous: Sequence[str]) -> None:
-        numbers = [name for name in names if name in continuous]
-        found = table.rows(numbers, [name for name in names if name not in continuous])
-        correlations = Correlations(found, names)
-        self._rows, self._matrix = Rows.of(found), correlations.matrix
-        self._places = dict(zip(names, correlations.places, strict=True))
+        self._curves = Curves.of(table, names, continuous)
+        self._correlations = self._curves.correlations
+        self._nodes = {name: node for node, name in enumerate(names)}
 
-    def test(self, family: Sequence[str], alpha: float | None) -> Outcome:
-        """A dependence below `alpha` must also survive conditions that act through curves, or on the variances."""
-        x, y, *given = (self._places[name] for name in family)
-        rows, conditions = self._rows, [place for places in given for place in places]
-        found = independence.canonical_correlation(self._matrix, rows.total, x, y, conditions)
-        name = "partial correlation" if max(len(x), len(y)) < 2 else "canonical correlation"
-        if alpha is None or found.p >= alpha or not conditions:
-            return name, found
-        covariance = self._with_curves(family[:2], family[2:])
-        x, y, conditions = (part.tolist() for part in np.split(np.arange(len(covariance)), [len(x), len(x) + len(y)]))
-        curved = independence.canonical_correlation(covariance, rows.total, x, y, conditions)
-        if not curved.df:
-            return name, found
-        if (inflation := self._inflation(family, covariance, x, y, conditions)) > _UNEQUAL:
-            spent = len(conditions) + len(x) + len(y)
-            worth = spent + (rows.total - spent) / inflation
-            robust = independence.canonical_correlation(covariance, worth, x, y, conditions)
-            if robust.p > max(found.p, _CERTAIN):
-                return f"{name}, robust", robust
-        return (f"{name}, with curves", curved) if curved.p > max(10 * found.p, _CERTAIN) else (name, found)
+    def test(self, family: Sequence[str], alpha: float | None, close: bool = False) -> Outcome:
+        """With no `alpha`, the linear test. Otherwise curves count too, and if `close`, those of the conditions."""
+        x, y, *given = (self._nodes[name] for name in family)
+        found = self._linear(x, y, given)
+        if alpha is None:
+            return found
+        if close and found[1].p < alpha and (closer := self._closely(x, y, given, found)) is not found:
+            return closer
+        return self._with_curves(x, y, given, alpha, found)
 
-    def _inflation(
-        self, family: Sequence[str], covariance: Array, x: list[int], y: list[int], given: list[int]
-    ) -> float:
-        """How much more the products of the two sides' residuals vary than normal ones do (Satorra and Bentler)."""
-        owners = ["x"] * len(x) + ["y"] * len(y) + ["given"] * len(given)
-        rest, weights = residuals(covariance, owners, ["given"]), self._rows.weights
-        left, right = (rest[:, side] for side in (x, y))
-        left, right = (side @ independence.whitening(side.T @ covariance @ side) for side in (left, right))
-        chunks = self._chunks(family[:2], family[2:])
-        values = np.vstack([chunk @ np.hstack([left, right]) for _, chunk in chunks])
-        squares = np.split(np.square(values - np.average(values, 0, weights)), [left.shape[1]], axis=1)
-        fourth = np.average(squares[0].sum(1) * squares[1].sum(1), weights=weights)
-        return float(fourth - 2 * np.square(left.T @ covariance @ right).sum()) / max(left.shape[1] * right.shape[1], 1)
+    def _linear(self, x: int, y: int, given: Sequence[int]) -> Outcome:
+        data, places = self._correlations, self._correlations.places
+        name = "partial correlation" if max(data.sizes[x], data.sizes[y]) < 2 else "canonical correlation"
+        if not (places[x] and places[y]):
+            return name, independence.SILENT
+        conditions = [place for node in given for place in places[node]]
+        return name, independence.canonical_correlation(data.matrix, data.total, places[x], places[y], conditions)
+
+    def _with_curves(self, x: int, y: int, given: Sequence[int], alpha: float, linear: Outcome) -> Outcome:
+        """The `linear` outcome, or that of the pair's curves if they show a dependence below `alpha` and it less so."""
+        suspect = self._curves.suspect
+        # A condition that curves with both may be their collider.
+        marked = suspect[x, y] or any(suspect[x, node] and suspect[y, node] for node in given)
+        if not (marked and linear[1].df and linear[1].p >= _CERTAIN and self._fits(x, y, given)):
+            return linear
+        for sample in self._curves.samples[1:]:
+            if CovarianceMeasure(sample, x, y, given, close=False).of_curves().p > _HINT:
+                return linear
+        for close in (False, True) if given else (False,):
+            found = _weighted(CovarianceMeasure(self._curves, x, y, given, close).of_curves(), _CURVES_SHARE)
+            if found.p >= min(alpha, linear[1].p):
+                return linear
+        return "generalised covariance, curves", found
+
+    def _closely(self, x: int, y: int, given: Sequence[int], linear: Outcome) -> Outcome:
+        """For a `linear` dependence, which conditions can fake if they act through curves or on the spreads."""
+        if not (given and self._fits(x, y, given) and self._is_doubtful(x, y, given)):
+            return linear
+        for sample in self._curves.samples:
+            strong = sample.rows.total * linear[1].statistic ** 2 > _STRONG
+            if strong and CovarianceMeasure(sample, x, y, given, close=True).of_lines().p < _CERTAIN:
+                return linear
+        measure = CovarianceMeasure(self._curves, x, y, given, close=True)
+        name, found = "generalised covariance", measure.of_lines()
+        if measure.determined:
+            return name, independence.SILENT
+        if self._curves.suspect[x, y] and found.p > _CERTAIN:
+            found, curved = _weighted(found, 1 - _CURVES_SHARE), _weighted(measure.of_curves(), _CURVES_SHARE)
+            name, found = (f"{name}, curves", curved) if curved.p < found.p else (name, found)
+        return (name, found) if found.df and found.p > max(linear[1].p, _CERTAIN) else linear
+
+    def _fits(self, x: int, y: int, given: Sequence[int]) -> bool:
+        sizes = self._correlations.sizes
+        width = sum(sizes[node] for node in given)
+        return width <= min(_WIDEST, self._curves.rows.total / 5) and sizes[x] * sizes[y] <= _CELLS
+
+    def _is_doubtful(self, x: int, y: int, given: Sequence[int]) -> bool:
+        curves, shares = self._curves, self._curves.shares
+        if curves.suspect[np.ix_([x, y], given)].any():
+            return True
+        more = curves.of_conditions(given)
+        if min(self._nonlinearity(end, given, more) for end in (x, y)) < _EVIDENT:
+            return True
+        # How much more the products of the residuals vary than normal ones do (Satorra and Bentler).
+        a, b = (orthonormal(curves.beyond_lines(end, given), shares) for end in (x, y))
+        fourth = (np.square(a).sum(0) * np.square(b).sum(0)) @ shares - 2 * np.square((a * shares) @ b.T).sum()
+        return bool(fourth > _UNEQUAL * len(a) * len(b))
 
     def test_constraint(self, constraint: Constraint, family: Sequence[str], alpha: float) -> Outcome:
         """Curves alone can break the constraint's linear form, so where the data show any, it is not tested."""
-        places = {name: self._places[name] for name in family}
-        found = verma.on_correlations(self._matrix, self._rows.total, places, constraint)
-        members = [family.index(name) for name in constraint.rounds[0].district]
+        data = self._correlations
+        places = {name: data.places[self._nodes[name]] for name in family}
+        found = verma.on_correlations(data.matrix, data.total, places, constraint)
+        nodes = [self._nodes[name] for name in family if places[name]]
+        members = [at for at, node in enumerate(nodes) if self._curves.names[node] in constraint.rounds[0].district]
         if found.p < alpha and any(
-            self._curves(family[at], family[:at]) < alpha / len(members) for at in members if at
+            self._nonlinearity(nodes[at], nodes[:at], self._curves.flexible(nodes[:at])) < alpha / len(members)
+            for at in members
+            if at
         ):
             return "Wald, but not linear", independence.SILENT
         return "Wald, linear", found
 
-    def _curves(self, name: str, conditions: Sequence[str]) -> float:
-        """The p-value against a variable's being linear in the conditions."""
-        covariance = self._with_curves([name, *conditions], conditions)
-        ends = np.cumsum([len(self._places[name]), sum(len(self._places[each]) for each in conditions)])
-        own, lines, curves = (part.tolist() for part in np.split(np.arange(len(covariance)), ends))
-        return independence.canonical_correlation(covariance, self._rows.total, own, curves, lines).p
+    def _nonlinearity(self, node: int, given: Sequence[int], more: Array) -> float:
+        """The p-value against a variable's being linear in the conditions, from some `more` functions of them."""
+        if not len(more):
+            return 1.0
+        curves = self._curves
+        parts = curves.own(node), curves.lines(given), more
+        covariance = covariance_of([(slice(None), np.vstack(parts).T)], curves.rows.weights)
+        ends = np.cumsum([*map(len, parts[:2])])
+        own, lines, rest = (part.tolist() for part in np.split(np.arange(len(covariance)), ends))
+        return independence.canonical_correlation(covariance, curves.rows.total, own, rest, lines).p
 
-    def _with_curves(self, names: Sequence[str], curved: Sequence[str]) -> Array:
-        return covariance_of(self._chunks(names, curved), self._rows.weights)
 
-    def _chunks(self, names: Sequence[str], curved: Sequence[str]) -> Iterator[tuple[slice, Array]]:
-        """Some columns, followed by curves and products of the `curved` ones."""
-        rows = self._rows
-        basis, columns = Basis([Coding(rows, each) for each in curved], 0, rows.total / 5), rows.columns
-        plain = matrix(rows, names, [columns[each] for each in names])
-        chunks = basis.chunks([columns[each] for each in curved], np.arange(len(plain)), np.arange(len(basis.widths)))
-        return ((part, np.hstack([plain[part], more.T])) for part, more in chunks)
+def _weighted(test: Independence, share: float) -> Independence:
+    """Bonferroni's bound, for a test that has a share of the level."""
+    return test._replace(p=min(1.0, test.p / share))

@@ -121,7 +121,7 @@ class GraphCheck(Tabular):
     def _row(self, tested: Tested) -> list[str]:
         independence, test, statistic, df, p, adjusted = tested
         verdict = "rejected" if adjusted < self.alpha else "" if df else "untestable"
-        figure = f"{statistic:z.3f}" if "correlation" in test else f"{statistic:.2f}"
+        figure = f"{statistic:z.3f}" if "correlation" in test or "covariance" in test else f"{statistic:.2f}"
         chances = [f"{chance:.2g}" if chance > 1e-300 else "<1e-300" for chance in (p, adjusted)]
         return [str(independence), test, figure, f"{df:.10g}", *chances, verdict]
 
