@@ -34,7 +34,7 @@ _PAG_CAVEAT = "This allows hidden confounders. A circle, written @, may be a tai
 @click.option("--forbidden", multiple=True, metavar="ARROWS", help="Edges that must not be there.")
 @click.option("--tier", "tiers", multiple=True, metavar="A,B", help="Columns of one time. Repeat, earliest first.")
 @click.option("--max-parents", type=int, metavar="N", help="The most parents of a node, or conditions of a test.")
-@click.option("--score", type=_SCORES, default="bic", show_default=True, help="For all methods but pc and fci.")
+@click.option("--score", type=_SCORES, help="For all methods but pc and fci. By default bic, with curves if needed.")
 @click.option("--penalty", type=float, help="For bic: 1 is the plain score, and higher gives fewer edges.")
 @click.option("--prior", type=float, default=1.0, show_default=True, help="The equivalent sample size of bdeu.")
 @click.option("--alpha", type=float, default=0.01, show_default=True, help="The level of the tests of pc and fci.")

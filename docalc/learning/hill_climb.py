@@ -16,9 +16,10 @@ from docalc.learning.knowledge import Knowledge
 from docalc.learning.scores import Score
 
 
-def hill_climb(score: Score, knowledge: Knowledge, tabu: int, restarts: int, seed: int) -> Pdag:
-    """The best DAG found. Each restart sets out from a random change to the best one so far."""
+def hill_climb(score: Score, knowledge: Knowledge, start: list[Nodes], *, tabu: int, restarts: int, seed: int) -> Pdag:
+    """The best DAG found from the parents in `start`. Each restart sets out from a random change to the best yet."""
     climber, random = _Climber(score, knowledge), Random(seed)
+    climber.set_parents(start)
     with progress.counter("Searching", unit="edge") as advance:
         best = climber.search(tabu, advance)
         for _ in range(restarts):
@@ -42,7 +43,6 @@ class _Climber:
         for node, allowed in enumerate(knowledge.allowed):
             self._forbidden[members(allowed), node] = False
         self._stale, self._turned = self.dag.nodes, cache(self._turning)
-        self.set_parents(knowledge.required)
 
     def total(self) -> float:
         self._refresh()

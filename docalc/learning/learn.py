@@ -7,11 +7,11 @@ from numbers import Real
 from typing import Any, Unpack
 
 from docalc import limits
-from docalc.data.correlations import Correlations
 from docalc.data.data import Data, Declared
 from docalc.data.opening import open_data
 from docalc.data.weights import require_independent_rows
 from docalc.errors import DocalcError, listing, match_name
+from docalc.estimation.graph_tests.curves import Curves
 from docalc.graph.description import ALL_EDGES
 from docalc.graph.graph import Graph, Names, as_names
 from docalc.graph.pdag import Pdag
@@ -20,14 +20,15 @@ from docalc.kernel.graph import Admg
 from docalc.kernel.pag import Pag
 from docalc.kernel.projection import project
 from docalc.kernel.separation import separated
+from docalc.learning.additive import Additive, AdditiveScore, with_curves
 from docalc.learning.exact import EXACT_VARIABLES, exact
 from docalc.learning.fci import fci, from_diagram
 from docalc.learning.ges import ges
 from docalc.learning.hill_climb import hill_climb
 from docalc.learning.knowledge import Edges, Knowledge
 from docalc.learning.pc import Test, pc
-from docalc.learning.scores import DiscreteScore, GaussianScore, Score
-from docalc.learning.statistics import Counts, correlation_p_value, summarise
+from docalc.learning.scores import DiscreteScore, Score
+from docalc.learning.statistics import Counts, summarise
 from docalc.numeric.scalars import require_whole
 
 METHODS = ("hill-climb", "pc", "ges", "exact", "fci")
@@ -47,7 +48,7 @@ def learn(
     forbidden: Edges = (),
     tiers: Iterable[Names] = (),
     max_parents: int | None = None,
-    score: str = "bic",
+    score: str | None = None,
     penalty: float | None = None,
     prior: float = 1.0,
     alpha: float = 0.01,
@@ -72,10 +73,10 @@ def learn(
         forbidden: Arrows that must not be there.
         tiers: Groups of columns, the earliest first. No arrow points into an earlier group.
         max_parents: The most parents of a node, or the most conditions of a test.
-        score: "bic", "bdeu" or "k2".
+        score: "bic", "bdeu" or "k2". By default it is BIC, with curves where continuous columns need them.
         penalty: A multiple of the penalty of "bic", so that 1 is plain BIC. By default it grows on a wide table.
         prior: The equivalent sample size of "bdeu".
-        alpha: The level of the tests of "pc" and "fci".
+        alpha: The level of the tests of "pc" and "fci", and of those that call for curves in a score.
         selection_bias: Whether "fci" allows that the rows are a selected sample. Its marks are then not repaired.
         tabu: The length of the tabu list of "hill-climb".
         restarts: How often "hill-climb" starts again.
@@ -87,7 +88,8 @@ def learn(
     >>> dc.learn(dc.Graph("A -> B <-> C <- D"), "fci")
     Graph('pag { A; B; D; C; B <-> C; A @-> B; D @-> C }')
     """
-    method, score = match_name(method, METHODS, "method", "learn"), match_name(score, SCORES, "score", "learn")
+    method = match_name(method, METHODS, "method", "learn")
+    kind = "bic" if score is None else match_name(score, SCORES, "score", "learn")
     _check_options(alpha, prior, penalty)
     if selection_bias and method != "fci":
         raise DocalcError(f'Only method "fci" allows for selection bias, and "{method}" does not.')
@@ -120,18 +122,21 @@ def learn(
     require_independent_rows(table, "Learning a graph")
     summary = summarise(table)
     if method in ("pc", "fci"):
-        test = summary.p_value if isinstance(summary, Counts) else partial(correlation_p_value, summary)
+        test = summary.p_value if isinstance(summary, Counts) else partial(Additive(summary).p_value, alpha=alpha)
         if method == "pc":
             return _learned(pc(test, alpha, knowledge))
         return _as_graph(fci(test, alpha, knowledge, selection_bias))
-    scorer = _score(summary, names, score, float(prior), float(penalty or 1), max_parents)
-    if score == "bic" and penalty is None:
+    scorer = _score(summary, names, kind, float(prior), float(penalty or 1), max_parents)
+    if kind == "bic" and penalty is None:
         # As in the extended BIC (Chen and Chen, 2008): among many columns, some pairs go together by chance.
-        scorer.edge_penalty = max(0.0, 1.5 * log(len(names)) - log(summary.total) / 2)
+        scorer.edge_penalty = max(0.0, 1.5 * log(len(names)) - log(scorer.total) / 2)
+    climb = partial(hill_climb, scorer, knowledge, tabu=int(tabu), restarts=int(restarts), seed=int(seed))
     if method == "hill-climb":
-        dag = hill_climb(scorer, knowledge, int(tabu), int(restarts), int(seed))
+        dag = climb(knowledge.required)
     else:
         dag = (ges if method == "ges" else exact)(scorer, knowledge)
+    if score is None and isinstance(scorer, AdditiveScore):
+        dag = with_curves(dag, scorer, knowledge, alpha, climb)
     return _learned(dag.pattern(knowledge.allowed))
 
 
@@ -173,19 +178,20 @@ def _oracle(admg: Admg, names: list[str], selected: Iterable[str]) -> Test:
 
 
 def _score(
-    summary: Counts | Correlations, names: list[str], kind: str, prior: float, penalty: float, max_parents: int | None
+    summary: Counts | Curves, names: list[str], kind: str, prior: float, penalty: float, max_parents: int | None
 ) -> Score:
     if isinstance(summary, Counts):
         return DiscreteScore(summary, kind, prior, penalty)
+    data = summary.correlations
     if kind != "bic":
         raise DocalcError(
-            f'The score "{kind}" is for discrete data, unlike {listing(summary.continuous)}. '
+            f'The score "{kind}" is for discrete data, unlike {listing(data.continuous)}. '
             'Use "bic", or name such columns in discrete (--discrete).'
         )
     # With as many parents as rows, any column is fitted perfectly.
-    if sum(sorted(summary.sizes, reverse=True)[: None if max_parents is None else max_parents + 1]) >= summary.total:
+    if sum(sorted(data.sizes, reverse=True)[: None if max_parents is None else max_parents + 1]) >= data.total:
         raise DocalcError(
-            f"Too few rows to score {listing(names)}: there are {summary.total:g}, for {sum(summary.sizes)} "
+            f"Too few rows to score {listing(names)}: there are {data.total:g}, for {sum(data.sizes)} "
             'continuous columns and states. Set a small max_parents (--max-parents), or use method "pc".'
         )
-    return GaussianScore(summary, penalty)
+    return AdditiveScore(Additive(summary), penalty)

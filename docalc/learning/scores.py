@@ -12,7 +12,7 @@ from docalc.kernel.bits import Nodes, members
 from docalc.learning.statistics import Counts
 from docalc.numeric.table import Array
 
-_RIDGE = 1e-9  # keeps the score finite where one column is a linear function of others
+RIDGE = 1e-9  # keeps the score finite where one column is a linear function of others
 _MOST_CELLS = 1e100
 
 
@@ -111,7 +111,7 @@ class GaussianScore(Score):
     def __init__(self, correlations: Correlations, penalty: float = 1) -> None:
         super().__init__(correlations.sizes, correlations.total)
         self._data, self._parameter_cost = correlations, penalty * log(self.total) / 2
-        self._matrix = correlations.matrix + _RIDGE * np.eye(len(correlations.matrix))
+        self._matrix = correlations.matrix + RIDGE * np.eye(len(correlations.matrix))
 
     def term(self, nodes: Nodes, variant: int) -> float:
         places = self._data.places_of(nodes)

@@ -1,16 +1,16 @@
-"""What the learners need of the data: counts over any set of columns, or their correlations."""
+"""What the learners need of the data: counts over any set of columns, or their correlations and curves."""
 
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from docalc.data.correlations import Correlations
 from docalc.data.dataset import Dataset
 from docalc.errors import DocalcError, listing
+from docalc.estimation.graph_tests.curves import Curves
 from docalc.kernel.bits import Nodes, members
 from docalc.numeric.counting import strata
-from docalc.numeric.independence import canonical_correlation, chi_square, contingency
+from docalc.numeric.independence import chi_square, contingency
 from docalc.numeric.table import Array
 
 FEWEST_ROWS = 10
@@ -65,14 +65,7 @@ class Counts:
         return np.ascontiguousarray((self.codes[owners] == states[:, None]).T, kind)
 
 
-def correlation_p_value(data: Correlations, x: int, y: int, given: Nodes) -> float:
-    if not (data.sizes[x] and data.sizes[y]):
-        return 1.0
-    test = canonical_correlation(data.matrix, data.total, data.places[x], data.places[y], data.places_of(given))
-    return _NO_EVIDENCE if given and not test.df else test.p
-
-
-def summarise(table: Dataset) -> Counts | Correlations:
+def summarise(table: Dataset) -> Counts | Curves:
     """Counts if every column is discrete. Refuses columns from which nothing can be learned."""
     continuous = table.continuous()
     if table.total < FEWEST_ROWS:
@@ -95,7 +88,7 @@ def summarise(table: Dataset) -> Counts | Correlations:
                 "or the rows are too few. Leave it out with exclude (--exclude), group its values, or, if they are "
                 "measurements, name it in continuous (--continuous)."
             )
-    return Correlations(table.rows(continuous, discrete), table.columns) if continuous else Counts(table)
+    return Curves.of(table, table.columns, continuous) if continuous else Counts(table)
 
 
 def _is_numbering(values: Array) -> bool:

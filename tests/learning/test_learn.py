@@ -57,7 +57,7 @@ def test_scores_match_their_definitions(kind, memory, monkeypatch):
     monkeypatch.setattr(statistics, "_INDICATOR_BYTES", memory)
     frame = (linear if kind == "gaussian" else categorical)(TRUTH, 300)
     summary = statistics.summarise(open_data(frame, columns="ABCDE"))
-    score = GaussianScore(summary) if kind == "gaussian" else DiscreteScore(summary, kind, 1)
+    score = GaussianScore(summary.correlations) if kind == "gaussian" else DiscreteScore(summary, kind, 1)
     assert score.local(2, 0b00011) == pytest.approx(reference(frame, kind, "C", "AB"))
     assert score.with_each(2, 0b00011)[3:] == pytest.approx([reference(frame, kind, "C", "AB" + x) for x in "DE"])
 
