@@ -69,12 +69,12 @@ def reply(respond=answer.answer, **request):
 
 def page(*actions, more=(), **fields):
     """The actions in turn, on the page's fields and any more parts of the request."""
-    request = _fields(fields) | dict(more)
+    request = _fields(fields) | dict(more, whole=True)
     return lambda: [reply(action=action, **request) for action in actions]
 
 
 def dropped(query, graph, data, assume=(), **options):
-    """An estimate from a file dropped on the page, which always adds the diagnostics and the sensitivity."""
+    """An estimate from a file dropped on the page, with its diagnostics."""
     form = {name: value if value is True else ",".join(_entries(value)) for name, value in options.items()}
     request = _fields({"query": query, "graph": graph, "assume": assume or []}) | {"names": [data], "options": form}
 

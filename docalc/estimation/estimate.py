@@ -12,6 +12,7 @@ import numpy as np
 from docalc import limits, progress
 from docalc.data.data import Data, Declared
 from docalc.data.dataset import Dataset
+from docalc.data.holding import read_once
 from docalc.data.labels import BLANK
 from docalc.data.opening import labels_in, open_data
 from docalc.errors import DocalcError
@@ -112,6 +113,8 @@ def estimate(
     problem = read_problem(query, graph, sources, missing, labels_in(graph, *tables), assume)
     if (wider := with_two_states(problem, tables[0])) is not problem.graph:
         problem = read_problem(query, wider, assume=assume)
+    if survival:
+        tables = [read_once(each, problem.graph) for each in tables]
     table = cache(lambda: open_data(tables[0], sorted(problem.query.variables()), problem.graph))
 
     def estimator(asked: Expr) -> Estimate:

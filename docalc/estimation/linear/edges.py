@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from docalc import progress
 from docalc.data.data import Data
+from docalc.data.holding import read_once
 from docalc.errors import DocalcError, listing
 from docalc.estimation.linear.estimator import estimate_linear
-from docalc.estimation.linear.moments import read_once
+from docalc.estimation.linear.moments import amounts
 from docalc.estimation.options import Options
 from docalc.estimation.result import Estimate, interval_name, rows_used
 from docalc.kernel.graph import Edge
@@ -19,7 +20,7 @@ def estimate_edges(answers: Mapping[Edge, Answer], data: Data, options: Options)
     """Each edge's estimate, or the reason why it has none. It is an error if none has one."""
     found: dict[Edge, Estimate | str] = {}
     if len(answers) > 1:
-        data = read_once(data, next(iter(answers.values())).problem.graph)
+        data = read_once(data, next(iter(answers.values())).problem.graph, amounts)
     for edge in progress.track(list(answers), "Estimating", unit="edge"):
         try:
             found[edge] = estimate_linear(answers[edge], [data], options)

@@ -6,9 +6,7 @@ centred, makes a mean such a statistic too.
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from copy import copy
-from dataclasses import replace
 from itertools import accumulate
 from types import MappingProxyType
 from typing import NamedTuple, cast
@@ -20,7 +18,6 @@ from docalc.data import columns as arrays
 from docalc.data.covariances import MATRIX_COLUMNS, CovarianceMatrix, places_in
 from docalc.data.data import Data
 from docalc.data.dataset import Columns, Dataset
-from docalc.data.engines import Held
 from docalc.data.labels import NA_LABELS, is_numeral, match_state
 from docalc.data.opening import open_data
 from docalc.errors import DocalcError, listing
@@ -243,20 +240,9 @@ def categories(data: Data, names: Sequence[str], graph: Graph) -> list[str]:
     return [name for name, kind in zip(names, _kinds(open_data(data, names, graph)), strict=True) if kind != "numbers"]
 
 
-def read_once(data: Data, graph: Graph) -> Data:
-    """For many estimates: the same table with its numbers in memory, if they fit there."""
-    if isinstance(data.source, CovarianceMatrix):
-        return data
-    data, source = (table := open_data(data, [], graph)).data, table.source
-    if not source.small:
-        return data
-    names = [name for name in graph.observed if source.has(name) and name not in (*data.discrete, data.cluster)]
-    columns: dict[int, arrays.Column] = {}
-    with suppress(DocalcError):  # a fault comes up again for each estimate that reads its column
-        table = Dataset(replace(data, weights=None, cluster=None), names, keep_blanks=True)
-        numbers = [name for name, kind in zip(names, _kinds(table), strict=True) if kind == "numbers"]
-        columns |= {source.position(name): column for name, column in table.rows(numbers).numbers.items()}
-    return replace(data, source=Held(source, columns))
+def amounts(table: Dataset) -> list[str]:
+    """The columns that hold no categories."""
+    return [name for name, kind in zip(table.columns, _kinds(table), strict=True) if kind == "numbers"]
 
 
 def mean_column(term: Term) -> str:
