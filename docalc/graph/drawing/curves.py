@@ -9,6 +9,7 @@ from docalc.graph.drawing.geometry import Box, Grid
 from docalc.graph.drawing.layout import Lanes
 
 _CLEARANCE = 7  # between an edge and a node that it passes
+_UNSEEN, _MOST_STEPS = 0.1, 30  # an error in pixels, and the steps of a search to get below it
 _MOST_SAMPLES = 400_000  # the points that one picture may test; after that, edges take their first curve
 
 
@@ -48,11 +49,15 @@ def backwards(curve: Curve) -> Curve:
 def leaving(curve: Curve, box: Box, margin: float) -> Curve:
     """The curve from where it is `margin` outside the box in which it starts."""
     index = next((i for i, piece in enumerate(curve) if box.distance(piece.end) > margin), len(curve) - 1)
-    inside, outside = 0.0, 1.0
-    for _ in range(13):
-        middle = (inside + outside) / 2
-        inside, outside = (middle, outside) if box.distance(curve[index].at(middle)) < margin else (inside, middle)
-    return [curve[index].after(outside), *curve[index + 1 :]]
+    piece, inside, outside, t = curve[index], 0.0, 1.0, 0.0
+    below, above = box.distance(piece.start) - margin, box.distance(piece.end) - margin
+    for step in range(_MOST_STEPS if below < 0 < above else 0):
+        # False position is quick on a gentle curve, and bisection is sure on any.
+        t = inside + (outside - inside) * (below / (below - above) if step < 4 or step % 2 else 0.5)
+        if abs(off := box.distance(piece.at(t)) - margin) < _UNSEEN:
+            break
+        inside, below, outside, above = (t, off, outside, above) if off < 0 else (inside, below, t, off)
+    return [piece.after(t if above > 0 else 1), *curve[index + 1 :]]
 
 
 class Router:

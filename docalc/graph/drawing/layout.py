@@ -4,6 +4,7 @@ import cmath
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from itertools import count, islice
 from statistics import median
 
@@ -79,12 +80,19 @@ def _layered(graph: Diagram, shapes: Mapping[str, Box], room: float) -> tuple[di
     other = [(number[a], number[b]) for a, b in _pairs(graph, "<->", "--", "@-@", "@--")]
     layers = Layers(len(names), directed, other)
     sizes = [(shapes[name].width, shapes[name].height) for name in names]
-    spots, forwards, sideways = layers.centres(sizes, _GAP + 4, _EDGE + 10), 1 + 0j, 1j
-    if (wide := max([spot.along for spot in spots], default=0)) > _PAGE - 100:
-        downwards = layers.centres([(height, width) for width, height in sizes], _GAP, _EDGE + 4)
-        tall = max([spot.along for spot in downwards]) > _PAGE - 100
-        if _extent([spot.across for spot in downwards]).real < wide and not (tall and wide < room):
-            spots, forwards, sideways = downwards, 1j, 1 + 0j
+    rightwards = cache(lambda: layers.centres(sizes, _GAP + 4, _EDGE + 10))
+    downwards = cache(lambda: layers.centres([(height, width) for width, height in sizes], _GAP, _EDGE + 4))
+
+    def too_wide(wide: float) -> bool:
+        if wide <= _PAGE - 100:
+            return False
+        tall = max([spot.along for spot in downwards()]) > _PAGE - 100
+        return _extent([spot.across for spot in downwards()]).real < wide and not (tall and wide < room)
+
+    # For a deep graph, the least width that its layers can have settles it.
+    least = (len(layers.layers) - 1) * (min(sizes, default=(0,))[0] + _EDGE + 10)
+    down = too_wide(least) or too_wide(max([spot.along for spot in rightwards()], default=0))
+    spots, forwards, sideways = (downwards(), 1j, 1 + 0j) if down else (rightwards(), 1 + 0j, 1j)
 
     def point(node: int, shift: float = 0) -> complex:
         along, across, depth = spots[node]

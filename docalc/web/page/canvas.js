@@ -49,19 +49,22 @@ export function isDrawn() {
   return drawnText === state.graph;
 }
 
-/** Draw the graph's text, unless the drawing is of that already. False if a later call has taken over. */
-export async function draw() {
+/**
+ * Draw the graph's text, unless the drawing is of that already.
+ * @param {() => void} [known] Called once the text has been read, unless a later call has taken over.
+ */
+export async function draw(known = () => {}) {
   if (isDrawn()) {
+    known();
     if (byId("picture").classList.contains("stale")) repaint();
-    showStale(undefined);
-    return true;
+    return showStale(undefined);
   }
   const text = state.graph;
   const reply = await latest("draw", { action: "draw", graph: text });
-  if (!reply || text !== state.graph) return false;
-  if (reply.error) showStale(reply.error);
-  else adopt(reply, text, false);
-  return true;
+  if (!reply || text !== state.graph) return;
+  if (!reply.error) return adopt(reply, text, false, known);
+  showStale(reply.error);
+  known();
 }
 
 /** @param {import("./requests.js").Fault | undefined} fault While the text has one, the last drawing stays. */
@@ -76,12 +79,14 @@ function showStale(fault) {
  * @param {Drawing} next
  * @param {string} text
  * @param {boolean} steady Whether to leave the view alone while the graph is still in it.
+ * @param {() => void} known Called before the painting, so that docalc can work on the answer meanwhile.
  */
-export function adopt(next, text, steady) {
+export function adopt(next, text, steady, known) {
   const moved = next.bounds.some((number, index) => Math.abs(number - (drawing.bounds[index] ?? 0)) > 60);
   const wasInView = isInView();
   if (next.meaning !== drawing.meaning) resting = pointed = null;
   [drawing, drawnText] = [next, text];
+  known();
   showStale(undefined);
   byId("empty").hidden = next.nodes.length > 0;
   byId("lags").hidden = !next.lagged;

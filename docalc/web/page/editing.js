@@ -118,8 +118,7 @@ export function edit(made, { before, after, run } = {}) {
       return restore();
     }
     before?.(reply);
-    adopt(reply.drawing, reply.fields.graph, true);
-    change(reply.fields, run);
+    adopt(reply.drawing, reply.fields.graph, true, () => change(reply.fields, run));
     after?.(reply);
   });
 }

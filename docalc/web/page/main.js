@@ -40,7 +40,7 @@ events.addEventListener("visit", () => {
   forgetPanels();
   scrollTo(0, 0);
 });
-events.addEventListener("change", async () => {
+events.addEventListener("change", () => {
   if (!isOpen()) return;
   control("undo").disabled = !canUndo();
   control("redo").disabled = !canRedo();
@@ -48,9 +48,10 @@ events.addEventListener("change", async () => {
   showTabs();
   // Until the new text is drawn, nobody knows whether the answer still holds.
   byId("panels").ariaBusy = String(!isDrawn());
-  if (!(await draw())) return;
-  byId("panels").ariaBusy = "false";
-  fillPanel();
+  draw(() => {
+    byId("panels").ariaBusy = "false";
+    fillPanel();
+  });
 });
 byId("undo").addEventListener("click", undo);
 byId("redo").addEventListener("click", redo);

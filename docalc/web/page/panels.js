@@ -38,9 +38,9 @@ export function fillPanel() {
   );
   if (key === filledFor) return;
   filledFor = key;
-  rest(null);
   byId(tab).classList.add("stale");
   panels.get(tab)?.();
+  rest(null);
 }
 
 export function forgetPanels() {
