@@ -8,6 +8,8 @@ from typing import Any
 
 from docalc.errors import DocalcError
 from docalc.expression import resolve
+from docalc.graph.description import Description
+from docalc.graph.formats.text import parse
 from docalc.graph.graph import Graph
 from docalc.kernel.problem import Problem
 from docalc.kernel.terms import Term, plain
@@ -98,7 +100,12 @@ def graph_of(request: Request) -> Graph:
 @lru_cache(4)  # one edit leads to several requests about its graph
 def _graph(text: str) -> Graph:
     with reading("graph", text):
-        return Graph(text)
+        return Graph(**description_of(text).keywords())
+
+
+@lru_cache(4)  # an edit needs the old text's comments and order as well as its graph
+def description_of(text: str) -> Description:
+    return parse(text) if text else Description()
 
 
 def unrolled_graph_of(request: Request) -> Graph:

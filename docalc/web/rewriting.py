@@ -5,9 +5,9 @@ import re
 from docalc.graph import dagitty
 from docalc.graph.description import MARKS, Attributes, Description
 from docalc.graph.diagram import describe
-from docalc.graph.formats.text import parse
 from docalc.graph.graph import Graph
 from docalc.syntax.grammars import QUOTED, quote
+from docalc.web.fields import description_of
 
 SYMMETRIC = ("<->", "--", "@-@")
 _MERMAID = re.compile(r"(?m)^[ \t]*(flowchart|graph)[ \t]+(LR|RL|TB|TD|BT)\b(?!\s*\{)")
@@ -16,7 +16,7 @@ _COMMENT = re.compile(rf"{QUOTED}|“[^“”]*”|((?:#|//)[^\r\n]*|/\*[\s\S]*?
 
 def rewritten(text: str, graph: Graph, renamed: dict[str, str] | None = None) -> str:
     """In dagitty's syntax, whatever that of the old text."""
-    old, new = parse(text) if text else Description(), describe(graph)
+    old, new = description_of(text), describe(graph)
     now = {name: name for name in old.nodes} | (renamed or {})
     kept = {now[name]: _unread(attributes) for name, attributes in old.nodes.items() if now[name] in new.nodes}
     new.nodes = {name: kept.get(name, {}) | new.nodes[name] for name in kept | new.nodes}

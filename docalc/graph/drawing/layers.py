@@ -4,6 +4,7 @@ from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import sub
 from statistics import fmean
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ Pulls = tuple[list[tuple[int, float]], float]  # a node's neighbours with their 
 
 _MOST_LANES = 20_000  # past this many, the longest edges get no lane of their own
 _MOST_VISITS = 150_000  # the visits to nodes that the ordering may spend
+_SETTLED = 1  # straightening ends once a sweep moves no node by so many pixels
 
 
 class Spot(NamedTuple):
@@ -55,9 +57,9 @@ class Layers:
                 place[node] = len(layers[self.rank[node]])
                 layers[self.rank[node]].append(node)
                 pending += self._above[node] + self._below[node]
-        best, fewest = [*map(list, layers)], self._crossings(layers, place)
+        best, counts = [*map(list, layers)], [self._crossings(layers, place)]
         for sweep in range(min(16, 2 + _MOST_VISITS // (len(place) * 4 + 1))):
-            if not fewest:
+            if not counts[-1] or counts[-5:] == counts[-1:] * 5:  # none of the four kinds of sweep made a difference
                 break
             sides = self._below if sweep % 2 else self._above
             for layer in reversed(layers) if sweep % 2 else layers:
@@ -67,8 +69,9 @@ class Layers:
                     key=lambda node: sum(map(place.__getitem__, sides[node] or [node])) / (len(sides[node]) or 1)
                 )
                 place.update(zip(layer, range(len(layer)), strict=True))
-            if (crossings := self._crossings(layers, place)) < fewest:
-                best, fewest = [*map(list, layers)], crossings
+            if (crossings := self._crossings(layers, place)) < min(counts):
+                best = [*map(list, layers)]
+            counts.append(crossings)
         return best
 
     def _crossings(self, layers: list[list[int]], place: dict[int, int]) -> int:
@@ -90,8 +93,11 @@ class Layers:
             _spread(layer, to_the_axis, room, across)
         pulls = [*map(self._pulls, range(len(room)))]
         for sweep in range(min(24, 2 + _MOST_VISITS // (len(room) * 4 + 1))):
+            before = across.copy()
             for layer in reversed(self.layers) if sweep % 2 else self.layers:
                 _spread(layer, pulls, room, across)
+            if max(map(abs, map(sub, across, before)), default=0) < _SETTLED:
+                break
         if across[self._count :] and fmean(across[self._count :]) > fmean(across[: self._count]):
             across = [-offset for offset in across]  # long edges arch over the nodes, as in a textbook
         bands, reached = [], 0.0
