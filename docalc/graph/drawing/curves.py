@@ -1,7 +1,7 @@
 """The curves of edges: as straight as they can be without touching another node."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, islice, pairwise, repeat
 from typing import NamedTuple
 
@@ -82,13 +82,22 @@ class Router:
         if self._samples > _MOST_SAMPLES:
             best = _through([start, *lane, end]) if lane and not taken else next(candidates)
         else:
-            best, least = [], math.inf
-            for curve in islice(candidates, 70):
-                if (overlap := self._overlap(curve, ends, least)) < least:
-                    best, least = curve, overlap
-                if not least:
-                    break
+            best = self._clearest(islice(candidates, 70), ends)
         taken.append(halfway(best))
+        return best
+
+    def _clearest(self, candidates: Iterable[Curve], ends: tuple[Box, Box]) -> Curve:
+        """Mostly one of them is clear, and then the others need only be followed to the first node that they touch."""
+        blocked = []
+        for curve in candidates:
+            if not (overlap := self._overlap(curve, ends, math.ulp(0))):
+                return curve
+            blocked.append((curve, overlap))
+        best: Curve = []
+        least = math.inf
+        for curve, at_least in blocked:
+            if at_least < least and (overlap := self._overlap(curve, ends, least)) < least:
+                best, least = curve, overlap
         return best
 
     def _candidates(
