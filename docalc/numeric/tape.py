@@ -17,6 +17,7 @@ from docalc.numeric.plan import Axes, Sizes, plan
 from docalc.numeric.table import Array, Mask, require_cells
 
 _SMALLEST = np.finfo(float).smallest_normal  # below this, digits are lost
+_ROUNDING = 32 * np.finfo(float).eps  # the relative error of a sum of products
 
 Ties = tuple[int | None, ...]  # for each axis of a table, the place of the result's axis that it moves with
 
@@ -93,7 +94,9 @@ class Tape:
 
     def subtract(self, left: Entry, right: Entry) -> Entry:
         axes, a, b = self._side_by_side(left, right)
-        return self._record(values := a - b, np.isnan(values), axes, "subtract", [left, right])
+        # What rounding leaves of two equal numbers would pass for a divisor, and give a ratio of any size.
+        values = np.where(abs(a - b) < _ROUNDING * abs(a), 0.0, a - b)
+        return self._record(values, np.isnan(values), axes, "subtract", [left, right])
 
     def divide(self, left: Entry, right: Entry, subject: Any = None) -> Entry:
         axes, a, b = self._side_by_side(left, right)

@@ -143,3 +143,18 @@ def test_a_huge_table_is_refused_before_it_is_built():
     expression = product(Term([Event("A", Symbol("A", primes))]) for primes in range(40))
     with pytest.raises(dc.DocalcError, match="Too many cells"):
         Evaluation(expression, Counts("A", [1, 3]))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_divisor_that_cancels_is_zero_whatever_the_rounding(seed):
+    """Z has no effect on X, so the Wald ratio has no value."""
+    rng = np.random.default_rng(seed)
+    parents = {"Z": [], "U": [], "X": ["U"], "Y": ["U", "X", "Z"]}
+    network = dc.Network({name: (own, rng.dirichlet([1, 1], [2] * len(own))) for name, own in parents.items()})
+    with pytest.raises(dc.DocalcError, match="which is 0"):
+        network.query("[E[Y | Z=1] - E[Y | Z=0]] / [E[X | Z=1] - Σ_{U, Y} P(X=1, Y | U, Z=0) P(U)]")
+
+
+def test_a_tiny_difference_is_kept():
+    network = dc.Network({"X": ([], [0.5, 0.5]), "Y": (["X"], [[0.5, 0.5], [0.5 - 1e-12, 0.5 + 1e-12]])})
+    assert float(network.query("P(Y=1 | X=1) - P(Y=1 | X=0)")) == pytest.approx(1e-12, rel=1e-3, abs=0)
