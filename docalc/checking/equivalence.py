@@ -227,9 +227,11 @@ def _rows(model: "Network", named: set[str]) -> Iterator[tuple[str, str]]:
 
 
 def read_side(expression: Expr) -> Expr:
+    """An outcome may be repeated, as it is in a proof once consistency has turned P(Y=1, Y_{X=0}=1, X=0) factual."""
     for term in expression.terms():
         if not term.counterfactual:
-            require_distinct(term)
+            once = {event.variable: event for event in term.outcome}
+            require_distinct(type(term)(once.values(), term.do, term.given))
     return expression
 
 
