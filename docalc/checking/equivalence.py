@@ -227,11 +227,12 @@ def _rows(model: "Network", named: set[str]) -> Iterator[tuple[str, str]]:
 
 
 def read_side(expression: Expr) -> Expr:
-    """An outcome may be repeated, as it is in a proof once consistency has turned P(Y=1, Y_{X=0}=1, X=0) factual."""
+    """Outcomes and conditions may repeat, as in a proof where consistency has made P(Y_{X=0}=1 | X=0, Y=1) factual."""
     for term in expression.terms():
         if not term.counterfactual:
-            once = {event.variable: event for event in term.outcome}
-            require_distinct(type(term)(once.values(), term.do, term.given))
+            seen = {event.variable for event in (*term.outcome, *term.given)}
+            if len(seen | {event.variable for event in term.do}) < len(seen) + len(term.do):
+                require_distinct(term)
     return expression
 
 

@@ -212,10 +212,13 @@ def test_constants_and_line_numbers_are_told_apart(text, query):
     assert dc.check_derivation(text, BACK_DOOR).query == dc.parse(query)
 
 
-def test_a_proof_that_repeats_an_outcome_can_be_typed_back_in():
+def test_a_proof_that_repeats_a_variable_can_be_typed_back_in():
     graph, query = 'C [states="0,1"]; C -> D; C -> J', "P(C=0, C_{D=1, J=0}=0)"
     assert str(dc.check_derivation(f"{query} = P(C=0, C=0) = 1 - P(C=1)", graph).formula) == "1 - P(C=1)"
     assert dc.equivalent("P(C=1, D=1, C>=1)", "P(C=1, D=1)", graph)
     assert not dc.equivalent("P(C=0, C=1)", "P(C=1)", graph)
+    assert dc.equivalent("P(D=0, C=1 | C=1)", "P(D=0 | C=1)", graph)
+    assert dc.equivalent("E[D | C=0, C=0]", "E[D | C=0]", graph)
+    assert "C stands twice" in dc.equivalent("P(C | D, C)", "P(C)", graph).reason
     with pytest.raises(dc.DocalcError, match="C stands twice"):
-        dc.equivalent("P(C | D, C)", "P(C)", graph)
+        dc.equivalent("P(D | do(C), C)", "P(D | C)", graph)
